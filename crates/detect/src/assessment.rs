@@ -1,0 +1,116 @@
+//! What the model is asked about one window, and what it answers.
+
+use std::ops::Range;
+
+use sqlguard_shape::Features;
+
+/// One window of a shape.
+#[derive(Clone, Debug, Default)]
+pub struct Question {
+    pub features: Vec<Features>,
+    /// The tokens to answer for; the others are context.
+    pub core: Range<usize>,
+}
+
+/// A probability in 24 bits, so that a cached score equals a fresh one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Score(pub u32);
+
+impl Score {
+    const ONE: f64 = (1 << 23) as f64;
+    pub const CERTAIN: Self = Self(1 << 23);
+
+    pub fn new(probability: f32) -> Self {
+        Self((f64::from(probability).clamp(0.0, 1.0) * Self::ONE).round() as u32)
+    }
+
+    pub fn value(self) -> f64 {
+        f64::from(self.0) / Self::ONE
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    #[default]
+    Tautology,
+    Truncation,
+    Union,
+    Stacked,
+    ErrorBased,
+    BooleanBlind,
+    TimeBlind,
+    ServerAccess,
+    Tamper,
+}
+
+impl Kind {
+    /// In the order of the model's output.
+    pub const ALL: [Self; 9] = [
+        Self::Tautology,
+        Self::Truncation,
+        Self::Union,
+        Self::Stacked,
+        Self::ErrorBased,
+        Self::BooleanBlind,
+        Self::TimeBlind,
+        Self::ServerAccess,
+        Self::Tamper,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tautology => "tautology",
+            Self::Truncation => "truncation",
+            Self::Union => "union",
+            Self::Stacked => "stacked",
+            Self::ErrorBased => "error_based",
+            Self::BooleanBlind => "boolean_blind",
+            Self::TimeBlind => "time_blind",
+            Self::ServerAccess => "server_access",
+            Self::Tamper => "tamper",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Assessment {
+    /// The highest score of any token in the core.
+    pub score: Score,
+    pub kind: Kind,
+    /// The marked tokens around that one.
+    pub evidence: Range<usize>,
+}
+
+/// The model's output for each token: its score, its mark, and one number for each kind.
+pub(crate) const OUTPUTS: usize = 2 + Kind::ALL.len();
+
+impl Assessment {
+    pub(crate) fn read(tokens: &[[f32; OUTPUTS]], core: Range<usize>) -> Self {
+        let Some(peak) = core.max_by(|&a, &b| tokens[a][0].total_cmp(&tokens[b][0])) else {
+            return Self::default();
+        };
+        let is_marked = |token: &&[f32; OUTPUTS]| token[1] >= 0.5;
+        let start = peak - tokens[..peak].iter().rev().take_while(is_marked).count();
+        let end = peak + 1 + tokens[peak + 1..].iter().take_while(is_marked).count();
+        let votes = |kind: &Kind| -> f32 {
+            tokens[start..end].iter().map(|token| token[0] * token[2 + *kind as usize]).sum()
+        };
+        let kind = Kind::ALL.into_iter().max_by(|a, b| votes(a).total_cmp(&votes(b)));
+        Self {
+            score: Score::new(tokens[peak][0]),
+            kind: kind.unwrap_or_default(),
+            evidence: start..end,
+        }
+    }
+
+    /// The kind and the evidence in 24 bits.
+    pub fn details(&self) -> u32 {
+        (self.kind as u32) << 20 | (self.evidence.start as u32) << 10 | self.evidence.end as u32
+    }
+
+    pub fn from_parts(score: Score, details: u32) -> Self {
+        let field = |shift: u32| (details >> shift & 0x3ff) as usize;
+        let kind = Kind::ALL.get(field(20)).copied().unwrap_or_default();
+        Self { score, kind, evidence: field(10)..field(0) }
+    }
+}

@@ -1,0 +1,131 @@
+//! An ONNX model on ONNX Runtime. `docs/model.md` states what a model file must hold.
+
+use std::path::Path;
+
+use ndarray::Array3;
+use ort::environment::Environment;
+use ort::ep;
+use ort::session::Session;
+use ort::value::TensorRef;
+use sha2::{Digest, Sha256};
+use sqlguard_shape::{CHANNEL_SIZES, CHANNELS, MAX_WINDOW, SHAPE_VERSION};
+
+use crate::assessment::{Assessment, OUTPUTS, Question};
+use crate::finding::{Scorer, Unjudged};
+
+pub const SHIPPED_MODEL: &[u8] = include_bytes!("../../../model/statement.onnx");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Device {
+    Cpu,
+    Cuda,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ModelError {
+    #[error("ORT_DISABLE_TELEMETRY=1 must be set before ONNX Runtime is loaded")]
+    Telemetry,
+    #[error("could not load ONNX Runtime: {0}")]
+    Library(#[from] ort::LoadDynamicError),
+    #[error("{0}")]
+    Runtime(String),
+    #[error("the model's metadata has no shape_version")]
+    NoShapeVersion,
+    #[error("the model expects shape version {0}, and this release makes version {SHAPE_VERSION}")]
+    ShapeVersion(String),
+    #[error("the model must give {OUTPUTS} numbers from 0 to 1 for each token")]
+    Output,
+}
+
+impl<R> From<ort::Error<R>> for ModelError {
+    fn from(error: ort::Error<R>) -> Self {
+        Self::Runtime(error.to_string().trim_end().to_owned())
+    }
+}
+
+/// ONNX Runtime, loaded into this process.
+pub struct Runtime(Environment);
+
+impl Runtime {
+    pub fn load(library: &Path) -> Result<Self, ModelError> {
+        // The API's own switch comes too late to stop every upload.
+        if std::env::var_os("ORT_DISABLE_TELEMETRY").is_none_or(|value| value != "1") {
+            return Err(ModelError::Telemetry);
+        }
+        Ok(Self(ort::init_from(library)?.with_telemetry(false).build()?))
+    }
+}
+
+/// The first 12 hex digits of the file's SHA-256.
+pub fn model_name(bytes: &[u8]) -> String {
+    Sha256::digest(bytes)[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub struct Model {
+    session: Session,
+}
+
+impl Model {
+    /// Opens a model and tries it on the shortest and the longest window.
+    pub fn open(runtime: &Runtime, bytes: &[u8], device: Device) -> Result<Self, ModelError> {
+        let mut builder = Session::builder(&runtime.0)?
+            .with_intra_threads(1)?
+            .with_inter_threads(1)?
+            // A pattern is kept for each input length, which only costs time here.
+            .with_memory_pattern(false)?;
+        if device == Device::Cuda {
+            // TF32 would make scores differ from the CPU's.
+            let cuda = ep::CUDA::default().with_tf32(false).build().error_on_failure();
+            builder = builder.with_execution_providers([cuda])?;
+        }
+        let session = builder.commit_from_memory(bytes)?;
+        let version =
+            session.metadata()?.custom("shape_version").ok_or(ModelError::NoShapeVersion)?;
+        if version != SHAPE_VERSION.to_string() {
+            return Err(ModelError::ShapeVersion(version));
+        }
+        let mut model = Self { session };
+        let trial = |length| Question {
+            features: vec![CHANNEL_SIZES.map(|size| size as u8 - 1); length],
+            core: 0..length,
+        };
+        model.assess_batch(&[&trial(2)])?;
+        model.assess_batch(&[&trial(2), &trial(MAX_WINDOW)])?;
+        Ok(model)
+    }
+
+    /// Answers all the questions in one run, padded to the longest.
+    pub fn assess_batch(&mut self, questions: &[&Question]) -> Result<Vec<Assessment>, ModelError> {
+        let length = questions.iter().map(|question| question.features.len()).max().unwrap_or(0);
+        let input =
+            Array3::from_shape_fn((questions.len(), length, CHANNELS), |(row, at, channel)| {
+                questions[row].features.get(at).map_or(0, |token| i32::from(token[channel]))
+            });
+        let outputs =
+            self.session.run(ort::inputs!["tokens" => TensorRef::from_array_view(&input)?])?;
+        let (_, numbers) =
+            outputs.get("verdicts").ok_or(ModelError::Output)?.try_extract_tensor::<f32>()?;
+        // The margin allows for rounding in the runtime's sigmoid.
+        if numbers.len() != questions.len() * length * OUTPUTS
+            || !numbers.iter().all(|number| (-0.001..=1.001).contains(number))
+        {
+            return Err(ModelError::Output);
+        }
+        let tokens = numbers.as_chunks::<OUTPUTS>().0;
+        let read = |(row, question): (usize, &&Question)| {
+            Assessment::read(
+                &tokens[row * length..][..question.features.len()],
+                question.core.clone(),
+            )
+        };
+        Ok(questions.iter().enumerate().map(read).collect())
+    }
+}
+
+impl Scorer for Model {
+    fn assess(&mut self, question: &Question) -> Result<Assessment, Unjudged> {
+        let mut answers =
+            self.assess_batch(&[question]).map_err(|error| Unjudged::Scorer(error.to_string()))?;
+        Ok(answers.remove(0))
+    }
+}

@@ -1,0 +1,140 @@
+//! What a comment shows without its text: where it stands, and whether it swallowed SQL.
+
+use crate::lexer::{Lexeme, continues_name};
+use crate::token::channel;
+
+channel! {
+    /// The comment before a token. Of several, the latest in this list counts.
+    pub enum Comment {
+        None,
+        Block,
+        Line,
+        /// A block comment with balanced quotes, as sqlcommenter writes.
+        BlockQuoted,
+        /// SQL or quotes commented out on a line of their own.
+        LineCode,
+        /// Prose in a `--` comment that ends the text.
+        LastProse,
+        /// A block comment that touches the tokens on both sides.
+        AsSpace,
+        /// SQL or balanced quotes beside other SQL, with more lines after it.
+        BesideCode,
+        /// A `--` with no words, beside other SQL or ending the text.
+        Bare,
+        /// SQL or balanced quotes in a `--` comment that ends the text.
+        LastCode,
+        /// Two minus signs between an operand and a digit: an inlined negative number.
+        DoubleMinus,
+        /// A quote that has lost its partner.
+        OpenQuote,
+    }
+}
+
+impl Comment {
+    /// Whether it could have cut SQL off. Only these are part of a fingerprint.
+    pub fn is_telling(self) -> bool {
+        self >= Self::BesideCode
+    }
+
+    pub(crate) fn spelling(self) -> &'static str {
+        match self {
+            Self::BesideCode => "/*sql*/",
+            Self::Bare => "/*bare*/",
+            Self::LastCode => "/*cut*/",
+            Self::DoubleMinus => "/*minus*/",
+            Self::OpenQuote => "/*quote*/",
+            _ => "",
+        }
+    }
+}
+
+#[derive(PartialEq)]
+enum Quotes {
+    None,
+    Balanced,
+    Open,
+}
+
+/// With `prose`, the apostrophes of "don't" and "users' rows" are no quotes.
+fn quotes(body: &[u8], prose: bool) -> Quotes {
+    let is_letter = |at: usize| body.get(at).is_some_and(|&byte| crate::lexer::starts_name(byte));
+    let (mut single, mut double, mut dollars) = (0_usize, 0_usize, 0_usize);
+    for at in memchr::memchr3_iter(b'\'', b'"', b'$', body) {
+        match body[at] {
+            b'"' => double += 1,
+            b'$' => dollars += usize::from(!body.get(at + 1).is_some_and(u8::is_ascii_digit)),
+            _ if single % 2 == 0 && at > 0 && is_letter(at - 1) && prose => {
+                let plural = body[at - 1..].starts_with(b"s' ") && is_letter(at + 2);
+                single += usize::from(!plural && !is_letter(at + 1));
+            }
+            _ => single += 1,
+        }
+    }
+    if single % 2 == 1 || double % 2 == 1 || dollars % 4 == 2 {
+        Quotes::Open
+    } else if single + double > 0 {
+        Quotes::Balanced
+    } else {
+        Quotes::None
+    }
+}
+
+/// Whether the text reads like the rest of a statement.
+fn holds_code(body: &[u8]) -> bool {
+    let count = |wanted: u8| memchr::memchr_iter(wanted, body).count();
+    if count(b')') > count(b'(') && !body.ends_with(b":)") {
+        return true;
+    }
+    let compares = memchr::memchr3(b'=', b'<', b'>', body).is_some();
+    let mut previous: &[u8] = b"";
+    let mut words = body.split(|&byte| !continues_name(byte)).filter(|word| !word.is_empty());
+    words.any(|word| {
+        let among = |word: &[u8], list: &[&str]| {
+            list.iter().any(|listed| word.eq_ignore_ascii_case(listed.as_bytes()))
+        };
+        let before = std::mem::replace(&mut previous, word);
+        (among(word, &["and", "or", "where"]) && (compares || before.is_empty()))
+            || matches!(word, b"AND" | b"WHERE" | b"FROM" | b"RETURNING")
+            || (among(before, &["order", "group"]) && among(word, &["by"]))
+            || (among(before, &["limit", "offset"]) && matches!(word[0], b'0'..=b'9' | b'$'))
+            || (among(before, &["is"]) && among(word, &["null"]))
+    })
+}
+
+/// The cache key holds this class, so it may read the comment's text.
+pub(crate) fn classify_block(text: &[u8], comment: Lexeme) -> Comment {
+    let touches = |at: usize| text.get(at).is_some_and(|&byte| byte > b' ' && byte != b';');
+    match quotes(&text[comment.start..comment.end], true) {
+        Quotes::Open => Comment::OpenQuote,
+        _ if touches(comment.start.wrapping_sub(1)) && touches(comment.end) => Comment::AsSpace,
+        Quotes::Balanced => Comment::BlockQuoted,
+        Quotes::None => Comment::Block,
+    }
+}
+
+/// `beside` says that a token stands before the comment on the same line.
+pub(crate) fn classify_line(text: &[u8], comment: Lexeme, beside: bool) -> Comment {
+    let body = &text[comment.start + 2..comment.end];
+    let last = text[comment.end..].iter().all(u8::is_ascii_whitespace);
+    let code = holds_code(body);
+    let quotes = quotes(body, !code);
+    let suspect = code || quotes != Quotes::None;
+    if !beside && !last {
+        if suspect { Comment::LineCode } else { Comment::Line }
+    } else if quotes == Quotes::Open {
+        Comment::OpenQuote
+    } else if beside
+        && matches!(body, [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..])
+        && text[..comment.start].trim_ascii_end().last() != Some(&b',')
+    {
+        Comment::DoubleMinus
+    } else if suspect {
+        if last { Comment::LastCode } else { Comment::BesideCode }
+    } else if !body.iter().copied().any(continues_name) {
+        Comment::Bare
+    } else if last {
+        Comment::LastProse
+    } else {
+        Comment::Line
+    }
+}

@@ -1,0 +1,162 @@
+//! Folds the constants at the end of the buffer: lists to one token, repeated rows to one row,
+//! and a comparison of constants to its result.
+
+use std::cmp::Ordering;
+
+use crate::lexer::{Kind, Lexeme};
+use crate::literal::number;
+use crate::reader::Reader;
+use crate::token::Token;
+use crate::vocabulary::{self, Word};
+use crate::window::Buffer;
+
+pub(crate) const LIST_SPELLING: &[u8] = b"...";
+
+#[derive(Clone, Copy)]
+pub(crate) struct Literal {
+    pub lexeme: Lexeme,
+    pub negative: bool,
+}
+
+/// A literal, a parameter or the like, perhaps with its type before or after it.
+fn is_constant(item: &[Token]) -> bool {
+    use Word::*;
+    let is_value =
+        |word| matches!(word, Number | String | Parameter | Null | True | False | Default);
+    let in_type = |word: Word| {
+        word.is_type() || word.is_name() || matches!(word, Cast | OpenBracket | CloseBracket)
+    };
+    match item {
+        [only] => is_value(only.word) || only.word == Constants,
+        [kind, value] => (kind.word.is_name() || kind.word == Interval) && value.word == String,
+        [value, cast, name @ ..] if is_value(value.word) && cast.word == Cast => {
+            name.iter().all(|token| in_type(token.word) || token.word == Interval)
+        }
+        _ => false,
+    }
+}
+
+/// Ends the list item that began at `start`.
+pub(crate) fn fold_item(buffer: &mut Buffer, start: usize) {
+    if buffer.since(start).is_some_and(|item| is_constant(item)) {
+        let follows_constants = buffer.since(start.wrapping_sub(2)).is_some_and(|tokens| {
+            tokens[0].word == Word::Constants && tokens[1].word == Word::Comma
+        });
+        let start = if follows_constants { start - 2 } else { start };
+        buffer.fold(start, Word::Constants, LIST_SPELLING);
+    } else {
+        drop_repeat(buffer, start);
+    }
+}
+
+/// Drops the tokens from `start` on, with the comma before them, if they repeat those before that.
+pub(crate) fn drop_repeat(buffer: &mut Buffer, start: usize) {
+    let end = buffer.position();
+    let length = end.saturating_sub(start);
+    let Some(first) = start.checked_sub(length + 1).filter(|_| length > 0) else { return };
+    let Some(tokens) = buffer.since(first.wrapping_sub(1)) else { return };
+    let (before, earlier, later) = (&tokens[0], &tokens[1..=length], &tokens[length + 1..]);
+    let alike = |(one, other): (&Token, &Token)| {
+        one.word == other.word || (one.word.is_name() && other.word.is_name())
+    };
+    if matches!(before.word, Word::Comma | Word::Open | Word::OpenBracket | Word::Values)
+        && later[0].word == Word::Comma
+        && earlier.iter().zip(&later[1..]).all(alike)
+        && later.iter().all(|token| !token.comment.is_telling())
+        && buffer.spelling(first..start - 1) == buffer.spelling(start..end)
+    {
+        buffer.truncate(start - 1);
+    }
+}
+
+/// Takes away brackets that say nothing: `(1)` and `OPERATOR(pg_catalog.=)`.
+pub(crate) fn unwrap_brackets(buffer: &mut Buffer) {
+    let (before, inner) = (buffer.word(3), buffer.word(1));
+    if buffer.word(2) != Word::Open || buffer.last(4).is_none() {
+        return;
+    }
+    let end = buffer.position();
+    if inner.is_literal() && before.expects_operand() {
+        buffer.fold(end - 3, inner, b"?");
+    } else if inner.is_operator() && before == Word::Operator {
+        let spelling = buffer.spelling(end - 2..end - 1).to_vec();
+        let symbol = spelling.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
+        buffer.fold(end - 4, vocabulary::operator(symbol), symbol);
+    }
+}
+
+/// Marks the comparison that the buffer ends with, if the text alone decides it. `literals` are
+/// the last two read.
+pub(crate) fn decide_comparison(
+    buffer: &mut Buffer,
+    literals: [Option<Literal>; 2],
+    reader: &Reader,
+) {
+    let [before, left, right] = [3, 2, 0].map(|back| buffer.word(back));
+    if before.is_operator() || before == Word::Cast || buffer.last(3).is_none() {
+        return;
+    }
+    let end = buffer.position();
+    let (order, words) = match literals {
+        [Some(one), Some(other)] if left.is_literal() && right.is_literal() => {
+            let (one, other) = (Constant::read(one, reader), Constant::read(other, reader));
+            (one.compare(&other), [one.word(), other.word()])
+        }
+        _ if left.is_name() && right.is_name() => {
+            let same = buffer.spelling(end - 3..end - 2) == buffer.spelling(end - 1..end);
+            (same.then_some(Ordering::Equal), [left, right])
+        }
+        _ => return,
+    };
+    let Some(order) = order else { return };
+    let holds = match buffer.spelling(end - 2..end - 1) {
+        b"=" => order.is_eq(),
+        b"<" => order.is_lt(),
+        b">" => order.is_gt(),
+        b"<=" => order.is_le(),
+        b">=" => order.is_ge(),
+        _ => order.is_ne(),
+    };
+    if let Some([left, operator, right]) = buffer.last(3) {
+        [left.word, right.word] = words;
+        operator.word = if holds { Word::AlwaysTrue } else { Word::AlwaysFalse };
+    }
+}
+
+enum Constant<'a> {
+    Number(Option<f64>),
+    String(std::borrow::Cow<'a, [u8]>),
+}
+
+impl<'a> Constant<'a> {
+    fn read(literal: Literal, reader: &Reader<'a>) -> Self {
+        let bytes = reader.data(literal.lexeme).bytes;
+        if literal.lexeme.kind != Kind::Number {
+            return Self::String(bytes);
+        }
+        Self::Number(number(&bytes).map(|value| if literal.negative { -value } else { value }))
+    }
+
+    fn as_number(&self) -> Option<f64> {
+        match self {
+            Self::Number(value) => *value,
+            Self::String(bytes) => number(bytes),
+        }
+    }
+
+    fn compare(&self, other: &Self) -> Option<Ordering> {
+        match (self, other) {
+            (Self::String(one), Self::String(other)) => Some(one.cmp(other)),
+            _ => self.as_number()?.partial_cmp(&other.as_number()?),
+        }
+    }
+
+    fn word(&self) -> Word {
+        match self {
+            Self::Number(Some(0.0 | 1.0)) => Word::Bit,
+            Self::Number(_) => Word::Number,
+            Self::String(bytes) if bytes.is_empty() => Word::EmptyString,
+            Self::String(_) => Word::String,
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! Reads PostgreSQL statement text, as bytes, into what the guard judges.
+//!
+//! - [`lexer`] splits text as the server does.
+//! - [`normalise`] turns it into windows of tokens: the model's whole input.
+//! - [`Keyer`] hashes text in one pass, so that a known statement need not be normalised.
+//! - [`Outline`] is the shape as text, with the [`Fingerprint`] that names it.
+
+mod comment;
+mod constants;
+mod context;
+mod key;
+pub mod lexer;
+mod literal;
+mod normaliser;
+mod outline;
+mod reader;
+mod tamper;
+mod token;
+mod vocabulary;
+mod window;
+
+pub use comment::Comment;
+pub use key::Keyer;
+pub use lexer::Dialect;
+pub use normaliser::{Summary, TooDeep, normalise};
+pub use outline::{Fingerprint, Outline, excerpt};
+pub use tamper::GuardUse;
+pub use token::{CHANNEL_SIZES, CHANNELS, Features, Token};
+pub use vocabulary::{Word, prepare_vocabulary};
+pub use window::{MAX_WINDOW, WINDOW_MARGIN, Window};
+
+/// Changes whenever the same text could give other features. A model names the one it was trained on.
+pub const SHAPE_VERSION: u32 = 1;

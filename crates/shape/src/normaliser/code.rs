@@ -1,0 +1,101 @@
+//! Literals that are code: bodies of DO and of functions, and statements given to EXECUTE,
+//! `query_to_xml`, `dblink` and their kin.
+
+use super::{MAX_CODE_DEPTH, Normaliser, TooDeep};
+use crate::context::History;
+use crate::lexer::{Dialect, Kind, Lexer};
+use crate::reader::{Piece, Reader};
+use crate::vocabulary::{Word, meanings};
+
+impl Normaliser<'_, '_, '_> {
+    /// Reads the string as code if it is code, and says whether it was.
+    pub(super) fn look_into(&mut self, piece: Piece) -> Result<bool, TooDeep> {
+        let Some(history) = self.code_expected() else { return Ok(false) };
+        let value = self.reader.data(piece.lexeme);
+        // The other arguments, such as dblink's connection string, are data.
+        if history == History::Embedded && !opens_statement(&value.bytes, self.reader.dialect) {
+            return Ok(false);
+        }
+        if self.code_depth == MAX_CODE_DEPTH {
+            return Err(TooDeep::Code);
+        }
+        let mut opening = piece;
+        opening.lexeme.end = opening.lexeme.start;
+        self.spell(opening, Word::CodeOpen, b"$$");
+
+        let placement = self.reader.placement_of(piece.lexeme, &value);
+        let reader = Reader::new(&value.bytes, self.reader.dialect, placement);
+        let mut inner = Normaliser::new(reader, self.output, history, self.code_depth + 1);
+        let end = inner.read_all()?;
+        inner.output.buffer.spellings.extend_from_slice(b"$$");
+        inner.push_as_is(end, Word::CodeClose);
+        Ok(true)
+    }
+
+    fn code_expected(&mut self) -> Option<History> {
+        use Word::*;
+        let previous = self.previous();
+        let is_body = self.outer_frames.is_empty()
+            && match self.statement.opening {
+                [Do, _] => previous != Language,
+                [Create, Routine | Or] => previous == As,
+                // In PL/pgSQL a DO can follow BEGIN or THEN.
+                _ => previous == Do,
+            };
+        if is_body {
+            return self.is_body_sql().then_some(History::Body);
+        }
+        let is_argument =
+            matches!(self.frame.opener, RunQuery | Remote) && matches!(previous, Open | Comma);
+        // A fragment is no statement; the whole is judged when it runs.
+        ((is_argument || previous == Execute) && !self.reader.is_next(b"||"))
+            .then_some(History::Embedded)
+    }
+
+    /// Python or Perl read as SQL would be noise. LANGUAGE may stand before or after the body.
+    fn is_body_sql(&mut self) -> bool {
+        *self.body_is_sql.get_or_insert_with(|| {
+            let mut reader = self.reader.clone();
+            let mut language = self.language_before_body;
+            while !reader.ahead.is_end() && !reader.is_next(b";") {
+                let names_language = reader.is_next(b"language");
+                reader.take();
+                if names_language {
+                    language = language.max(Some(is_sql_language(&reader)));
+                }
+            }
+            language.unwrap_or(true)
+        })
+    }
+
+    /// Call when the keyword LANGUAGE has just been read.
+    pub(super) fn note_language(&mut self) {
+        if self.outer_frames.is_empty()
+            && matches!(self.statement.opening[0], Word::Do | Word::Create)
+        {
+            self.language_before_body =
+                self.language_before_body.max(Some(is_sql_language(&self.reader)));
+        }
+    }
+}
+
+fn is_sql_language(reader: &Reader) -> bool {
+    let lexeme = reader.ahead.lexeme;
+    let name = match lexeme.kind {
+        Kind::QuotedName | Kind::UnicodeName => reader.quoted_name(lexeme),
+        Kind::String(_) => reader.data(lexeme).bytes,
+        _ => reader.code(lexeme).into(),
+    };
+    name.eq_ignore_ascii_case(b"sql") || name.eq_ignore_ascii_case(b"plpgsql")
+}
+
+fn opens_statement(text: &[u8], dialect: Dialect) -> bool {
+    let mut lexemes = Lexer::new(text, dialect).filter_map(|lexeme| {
+        let code = &text[lexeme.start..lexeme.end];
+        let is_comment = matches!(lexeme.kind, Kind::LineComment | Kind::BlockComment);
+        (!is_comment && code != b"(" && code != b";").then_some(code)
+    });
+    let keyword = lexemes.next().and_then(|first| meanings(&first.to_ascii_lowercase()).keyword);
+    // "user=app password=..." is a connection string.
+    keyword.is_some_and(|keyword| keyword != Word::User) && lexemes.next() != Some(b"=")
+}

@@ -1,0 +1,326 @@
+//! Turns text into tokens: drops what is data and keeps what is evidence.
+
+mod code;
+mod names;
+
+use crate::comment::Comment;
+use crate::constants::{self, Literal};
+use crate::context::{Clause, History, Scope, Statement};
+use crate::lexer::{Dialect, Kind, Quoting};
+use crate::reader::{Piece, Placement, Reader};
+use crate::tamper::{GuardUse, names_guard_setting};
+use crate::token::Token;
+use crate::vocabulary::{self, Word};
+use crate::window::{Buffer, Window};
+
+/// The server's own parser gives up at this depth.
+const MAX_BRACKET_DEPTH: usize = 10_000;
+const MAX_CODE_DEPTH: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum TooDeep {
+    #[error("brackets are nested more than {MAX_BRACKET_DEPTH} deep")]
+    Brackets,
+    #[error("code in literals is nested more than {MAX_CODE_DEPTH} deep")]
+    Code,
+}
+
+/// What holds for the text as a whole.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Summary {
+    /// The tokens depend on content that [`crate::Keyer::text`] leaves out.
+    pub read_data: bool,
+    /// The text ended inside a string, a quoted name or a comment.
+    pub unclosed: bool,
+    pub guard_use: GuardUse,
+}
+
+/// Hands `visit` the windows of `text` in order, in time linear in the text.
+pub fn normalise(
+    text: &[u8],
+    dialect: Dialect,
+    visit: &mut dyn FnMut(&Window),
+) -> Result<Summary, TooDeep> {
+    let mut output = Output {
+        buffer: Buffer::new(),
+        visit,
+        seen_names: names::SeenNames::new(),
+        statements: 0,
+        guard_use: GuardUse::None,
+    };
+    let reader = Reader::new(text, dialect, Placement::At(0));
+    let mut normaliser = Normaliser::new(reader, &mut output, History::First, 0);
+    normaliser.mark(Word::Start, 0, b"");
+    let end = normaliser.read_all()?;
+    normaliser.end_statement(end);
+    let (read_data, unclosed) = (normaliser.reader.read_data.get(), normaliser.reader.unclosed);
+    let guard_use =
+        if output.statements > 1 { output.guard_use.in_passing() } else { output.guard_use };
+    Ok(Summary { read_data, unclosed, guard_use })
+}
+
+/// What the readers of a text and of the code in its literals share.
+struct Output<'v> {
+    buffer: Buffer,
+    visit: &'v mut dyn FnMut(&Window),
+    seen_names: names::SeenNames,
+    statements: usize,
+    guard_use: GuardUse,
+}
+
+/// One pair of brackets, or the statement outside them.
+#[derive(Clone, Copy, Default)]
+struct Frame {
+    scope: Scope,
+    /// The word before the opening bracket.
+    opener: Word,
+    /// The position of the opening bracket.
+    start: usize,
+    /// Where the current item began, in a list whose length is data.
+    item_start: Option<usize>,
+}
+
+struct Normaliser<'t, 'o, 'v> {
+    reader: Reader<'t>,
+    output: &'o mut Output<'v>,
+    statement: Statement,
+    frame: Frame,
+    outer_frames: Vec<Frame>,
+    last_literals: [Option<Literal>; 2],
+    /// Whether this statement's body is in SQL or PL/pgSQL, once that is known.
+    body_is_sql: Option<bool>,
+    language_before_body: Option<bool>,
+    updates_settings: bool,
+    code_depth: usize,
+}
+
+impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
+    fn new(
+        reader: Reader<'t>,
+        output: &'o mut Output<'v>,
+        history: History,
+        code_depth: usize,
+    ) -> Self {
+        Self {
+            reader,
+            output,
+            statement: Statement::after(history),
+            frame: Frame::default(),
+            outer_frames: Vec::new(),
+            last_literals: [None; 2],
+            body_is_sql: None,
+            language_before_body: None,
+            updates_settings: false,
+            code_depth,
+        }
+    }
+
+    /// Returns the end of the text, with the comments before it.
+    fn read_all(&mut self) -> Result<Piece, TooDeep> {
+        loop {
+            let piece = self.reader.take();
+            match piece.lexeme.kind {
+                _ if piece.is_end() => {
+                    self.end_operand();
+                    return Ok(piece);
+                }
+                Kind::Name | Kind::QuotedName | Kind::UnicodeName => self.name(piece),
+                Kind::String(_) => self.string(piece)?,
+                Kind::Number => self.literal(piece, Word::Number),
+                Kind::Parameter => self.spell(piece, Word::Parameter, b"$?"),
+                Kind::Operator => self.operator(piece),
+                _ => self.punctuation(piece)?,
+            }
+            self.output.buffer.hand_on_surplus(self.output.visit);
+        }
+    }
+
+    fn previous(&self) -> Word {
+        self.output.buffer.word(0)
+    }
+
+    /// Adds a token whose spelling is already in the buffer.
+    fn push(&mut self, piece: Piece, word: Word) {
+        let previous = self.previous();
+        self.frame.scope.advance(word, previous);
+        self.statement.advance(word, &self.frame.scope, self.outer_frames.is_empty());
+        self.push_as_is(piece, word);
+    }
+
+    fn push_as_is(&mut self, piece: Piece, word: Word) {
+        self.output.buffer.push(Token {
+            word,
+            comment: piece.comment,
+            span: self.reader.place(piece.lexeme.start..piece.lexeme.end),
+            comment_start: self.reader.place(piece.comment_start..piece.lexeme.end).start,
+            context: self.statement.features(&self.frame.scope),
+            spelling_end: 0,
+        });
+    }
+
+    fn spell(&mut self, piece: Piece, word: Word, spelling: &[u8]) {
+        self.output.buffer.spellings.extend_from_slice(spelling);
+        self.push(piece, word);
+    }
+
+    /// Adds a token that stands for no text.
+    fn mark(&mut self, word: Word, at: usize, spelling: &[u8]) {
+        let mut piece = Piece { comment: Comment::None, comment_start: at, ..self.reader.ahead };
+        (piece.lexeme.start, piece.lexeme.end) = (at, at);
+        self.output.buffer.spellings.extend_from_slice(spelling);
+        self.push_as_is(piece, word);
+    }
+
+    /// Takes the next lexeme as part of the same token as `piece`.
+    fn absorb(&mut self, piece: &mut Piece) -> Piece {
+        let next = self.reader.take();
+        piece.comment = piece.comment.max(next.comment);
+        piece.lexeme.end = next.lexeme.end;
+        next
+    }
+
+    /// Takes `UESCAPE 'c'` as part of the string or name before it.
+    fn absorb_escape_clause(&mut self, piece: &mut Piece, quoted: Kind) {
+        if matches!(quoted, Kind::UnicodeName | Kind::String(Quoting::Unicode))
+            && self.reader.is_next(b"uescape")
+        {
+            self.absorb(piece);
+            if matches!(self.reader.ahead.lexeme.kind, Kind::String(_)) {
+                self.absorb(piece);
+            }
+        }
+    }
+
+    fn literal(&mut self, mut piece: Piece, word: Word) {
+        let lexeme = piece.lexeme;
+        self.note_literal(Literal { lexeme, negative: false });
+        self.absorb_escape_clause(&mut piece, lexeme.kind);
+        self.spell(piece, word, b"?");
+    }
+
+    fn note_literal(&mut self, literal: Literal) {
+        self.last_literals = [self.last_literals[1], Some(literal)];
+    }
+
+    fn string(&mut self, piece: Piece) -> Result<(), TooDeep> {
+        let may_name_setting = self.updates_settings
+            || (self.frame.opener == Word::SetConfig && self.previous() == Word::Open);
+        if may_name_setting && names_guard_setting(&self.reader.data(piece.lexeme).bytes) {
+            self.note_guard_use(GuardUse::Setting);
+            self.spell(piece, Word::Guard, b"'sqlguard.?'");
+        } else if !self.look_into(piece)? {
+            self.literal(piece, Word::String);
+        }
+        Ok(())
+    }
+
+    fn operator(&mut self, mut piece: Piece) {
+        let symbol = self.reader.code(piece.lexeme);
+        let word = vocabulary::operator(symbol);
+        if word == Word::Sign
+            && self.reader.ahead.lexeme.kind == Kind::Number
+            && self.previous().expects_operand()
+        {
+            let lexeme = self.absorb(&mut piece).lexeme;
+            self.note_literal(Literal { lexeme, negative: symbol == b"-" });
+            return self.spell(piece, Word::Number, b"?");
+        }
+        let spelling = match symbol {
+            b"!=" => b"<>",
+            // A bare question mark stands for a literal.
+            b"?" => &b"operator(?)"[..],
+            other => other,
+        };
+        self.spell(piece, word, spelling);
+    }
+
+    fn punctuation(&mut self, piece: Piece) -> Result<(), TooDeep> {
+        match self.reader.code(piece.lexeme) {
+            b"(" => self.open(piece, Word::Open, b"(")?,
+            b"[" => self.open(piece, Word::OpenBracket, b"[")?,
+            b")" => self.close(piece, Word::Close, b")"),
+            b"]" => self.close(piece, Word::CloseBracket, b"]"),
+            b"," => {
+                self.end_item();
+                self.spell(piece, Word::Comma, b",");
+                let position = self.output.buffer.position();
+                self.frame.item_start = self.frame.item_start.map(|_| position);
+            }
+            b";" => {
+                self.end_operand();
+                self.end_statement(piece);
+                self.mark(Word::Start, piece.lexeme.end, b";");
+            }
+            b"::" => self.spell(piece, Word::Cast, b"::"),
+            other => self.spell(piece, Word::OtherPunctuation, other),
+        }
+        Ok(())
+    }
+
+    fn open(&mut self, piece: Piece, word: Word, spelling: &[u8]) -> Result<(), TooDeep> {
+        if self.outer_frames.len() == MAX_BRACKET_DEPTH {
+            return Err(TooDeep::Brackets);
+        }
+        let opener = self.previous();
+        let in_list = self.frame.item_start.is_some() || self.frame.scope.clause == Clause::Values;
+        let is_list = matches!(opener, Word::In | Word::Values | Word::Array)
+            || (in_list && matches!(opener, Word::Comma | Word::Open | Word::OpenBracket));
+        let start = self.output.buffer.position();
+        self.spell(piece, word, spelling);
+        self.outer_frames.push(self.frame);
+        let item_start = is_list.then_some(start + 1);
+        self.frame = Frame { scope: self.frame.scope.nested(), opener, start, item_start };
+        Ok(())
+    }
+
+    fn close(&mut self, piece: Piece, word: Word, spelling: &[u8]) {
+        self.end_item();
+        let closed = self.frame;
+        self.frame = self.outer_frames.pop().unwrap_or(closed);
+        self.spell(piece, word, spelling);
+        if closed.item_start.is_some() && self.frame.item_start.is_none() {
+            constants::drop_repeat(&mut self.output.buffer, closed.start);
+        } else if word == Word::Close {
+            constants::unwrap_brackets(&mut self.output.buffer);
+        }
+    }
+
+    fn end_item(&mut self) {
+        self.end_operand();
+        if let Some(start) = self.frame.item_start {
+            constants::fold_item(&mut self.output.buffer, start);
+        }
+    }
+
+    /// No operator follows the last token.
+    fn end_operand(&mut self) {
+        if self.output.buffer.word(1).is_comparison() && self.frame.scope.clause != Clause::Set {
+            constants::decide_comparison(&mut self.output.buffer, self.last_literals, &self.reader);
+        }
+    }
+
+    fn end_statement(&mut self, end: Piece) {
+        if matches!(self.statement.opening, [Word::Reset | Word::Discard, Word::All]) {
+            self.note_guard_use(GuardUse::LoneResetAll);
+        }
+        self.output.statements += usize::from(!self.statement.is_empty());
+        if self.previous() == Word::Start && end.comment == Comment::None {
+            self.output.buffer.clear();
+        } else {
+            self.push_as_is(end, Word::End);
+            self.output.buffer.hand_on_all(self.output.visit);
+        }
+        self.statement = Statement::after(self.statement.legacy());
+        self.frame = Frame::default();
+        self.outer_frames.clear();
+        self.body_is_sql = None;
+        self.language_before_body = None;
+        self.updates_settings = false;
+        self.output.seen_names.forget();
+    }
+
+    fn note_guard_use(&mut self, guard_use: GuardUse) {
+        let guard_use = if self.code_depth > 0 { guard_use.in_passing() } else { guard_use };
+        self.output.guard_use = self.output.guard_use.max(guard_use);
+    }
+}

@@ -1,0 +1,187 @@
+//! Lexemes for the normaliser: one ahead, each with the comments before it.
+//!
+//! The cache key leaves out the content of literals and of `--` comments. Every look at that
+//! content goes through this reader, which notes it, so that such a statement is never cached
+//! by that key.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::ops::Range;
+
+use crate::comment::{Comment, classify_block, classify_line};
+use crate::lexer::{Dialect, Kind, Lexeme, Lexer};
+use crate::literal::{self, Value};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Piece {
+    /// An empty lexeme at the end of the text.
+    pub lexeme: Lexeme,
+    pub comment: Comment,
+    pub comment_start: usize,
+}
+
+impl Piece {
+    pub fn is_end(&self) -> bool {
+        self.lexeme.start == self.lexeme.end
+    }
+}
+
+/// Where the text being read lies in the outermost text.
+#[derive(Clone)]
+pub(crate) enum Placement {
+    At(usize),
+    /// Somewhere in this literal, whose escapes were decoded.
+    Within(Range<usize>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Reader<'a> {
+    text: &'a [u8],
+    pub dialect: Dialect,
+    placement: Placement,
+    lexer: Lexer<'a>,
+    pub ahead: Piece,
+    pub read_data: Cell<bool>,
+    pub unclosed: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(text: &'a [u8], dialect: Dialect, placement: Placement) -> Self {
+        let mut reader = Self {
+            text,
+            dialect,
+            placement,
+            lexer: Lexer::new(text, dialect),
+            ahead: Piece { lexeme: empty_lexeme(0), comment: Comment::None, comment_start: 0 },
+            read_data: Cell::new(false),
+            unclosed: false,
+        };
+        reader.take();
+        reader
+    }
+
+    #[inline]
+    pub fn take(&mut self) -> Piece {
+        let taken = self.ahead;
+        let lexeme = self.next_lexeme();
+        self.ahead = Piece { lexeme, comment: Comment::None, comment_start: lexeme.start };
+        if matches!(lexeme.kind, Kind::LineComment | Kind::BlockComment) || lexeme.hides_comment {
+            self.pass_comments(taken.lexeme.end);
+        }
+        taken
+    }
+
+    fn next_lexeme(&mut self) -> Lexeme {
+        let lexeme = self.lexer.next().unwrap_or(empty_lexeme(self.text.len()));
+        self.unclosed |= lexeme.unclosed;
+        lexeme
+    }
+
+    #[cold]
+    fn pass_comments(&mut self, code_end: usize) {
+        let mut beside = true;
+        let mut previous_end = code_end;
+        loop {
+            let lexeme = self.ahead.lexeme;
+            beside &=
+                memchr::memchr2(b'\n', b'\r', &self.text[previous_end..lexeme.start]).is_none();
+            let comment = match lexeme.kind {
+                // Comments before the first token have nothing to cut off.
+                Kind::LineComment | Kind::BlockComment if code_end == 0 => Comment::None,
+                Kind::BlockComment => classify_block(self.text, lexeme),
+                Kind::LineComment => {
+                    self.read_data.set(true);
+                    classify_line(self.text, lexeme, beside)
+                }
+                _ => break,
+            };
+            self.ahead.comment = self.ahead.comment.max(comment);
+            previous_end = lexeme.end;
+            self.ahead.lexeme = self.next_lexeme();
+        }
+        if self.ahead.lexeme.hides_comment {
+            self.ahead.comment = self.ahead.comment.max(self.hidden_comment(self.ahead.lexeme));
+        }
+        if self.ahead.comment == Comment::None {
+            self.ahead.comment_start = self.ahead.lexeme.start;
+        }
+    }
+
+    /// The most telling comment between the parts of a continued string.
+    fn hidden_comment(&self, string: Lexeme) -> Comment {
+        self.read_data.set(true);
+        let Kind::String(quoting) = string.kind else { return Comment::None };
+        let mut worst = Comment::None;
+        let mut at =
+            string.start + memchr::memchr(b'\'', &self.text[string.start..]).unwrap_or(0) + 1;
+        while let Some(end) = self.lexer.string_part_end(at, quoting)
+            && let Some((next, _)) = self.lexer.continuation(end)
+        {
+            for comment in Lexer::starting_at(&self.text[..next - 1], end, self.dialect) {
+                worst = worst.max(classify_line(self.text, comment, true));
+            }
+            at = next;
+        }
+        worst
+    }
+
+    /// The text of a name, operator or punctuation mark; nothing for a literal.
+    pub fn code(&self, lexeme: Lexeme) -> &'a [u8] {
+        match lexeme.kind {
+            Kind::String(_) | Kind::Number => b"",
+            _ => &self.text[lexeme.start..lexeme.end],
+        }
+    }
+
+    pub fn is_next(&self, code: &[u8]) -> bool {
+        self.code(self.ahead.lexeme).eq_ignore_ascii_case(code)
+    }
+
+    /// The value of a string or the digits of a number.
+    pub fn data(&self, lexeme: Lexeme) -> Value<'a> {
+        self.read_data.set(true);
+        literal::string_value(self.text, lexeme, self.unicode_escape(lexeme), self.dialect)
+    }
+
+    pub fn quoted_name(&self, lexeme: Lexeme) -> Cow<'a, [u8]> {
+        let is_unicode = lexeme.kind == Kind::UnicodeName;
+        literal::quoted_name(
+            self.text,
+            lexeme,
+            if is_unicode { self.unicode_escape(lexeme) } else { 0 },
+        )
+    }
+
+    /// The character that a following UESCAPE names.
+    fn unicode_escape(&self, lexeme: Lexeme) -> u8 {
+        let mut following = Lexer::starting_at(self.text, lexeme.end, self.dialect)
+            .filter(|next| !matches!(next.kind, Kind::LineComment | Kind::BlockComment));
+        if self.text[lexeme.start] | 0x20 == b'u'
+            && following.next().is_some_and(|next| self.code(next).eq_ignore_ascii_case(b"uescape"))
+            && let Some(string) = following.next()
+        {
+            self.read_data.set(true);
+            let value = literal::string_value(self.text, string, b'\\', self.dialect);
+            return value.bytes.first().copied().filter(u8::is_ascii).unwrap_or(b'\\');
+        }
+        b'\\'
+    }
+
+    pub fn place(&self, span: Range<usize>) -> Range<usize> {
+        match &self.placement {
+            Placement::At(offset) => offset + span.start..offset + span.end,
+            Placement::Within(literal) => literal.clone(),
+        }
+    }
+
+    pub fn placement_of(&self, lexeme: Lexeme, value: &Value) -> Placement {
+        match (&self.placement, value.offset) {
+            (Placement::At(outer), Some(inner)) => Placement::At(outer + inner),
+            _ => Placement::Within(self.place(lexeme.start..lexeme.end)),
+        }
+    }
+}
+
+fn empty_lexeme(at: usize) -> Lexeme {
+    Lexeme { kind: Kind::Punctuation, start: at, end: at, unclosed: false, hides_comment: false }
+}

@@ -1,0 +1,262 @@
+//! The words that the model knows. Names that mean the same to an attacker share one word.
+//!
+//! The list is frozen with the shape version, whatever keywords a server version adds.
+
+use fnv::FnvHashMap;
+use once_cell::sync::Lazy;
+
+use crate::token::channel;
+
+macro_rules! words {
+    (
+        marks { $($(#[$doc:meta])* $mark:ident,)* }
+        $($role:ident { $($word:ident $names:literal,)* })*
+    ) => {
+        channel! {
+            pub enum Word { $($(#[$doc])* $mark,)* $($($word,)*)* }
+        }
+
+        /// The word that one name gives in each role.
+        #[derive(Clone, Copy, Default)]
+        pub(crate) struct Meanings {
+            $(pub $role: Option<Word>,)*
+        }
+
+        static MEANINGS: Lazy<FnvHashMap<&[u8], Meanings>> = Lazy::new(|| {
+            let mut meanings = FnvHashMap::<&[u8], Meanings>::default();
+            $($(for name in $names.split_ascii_whitespace() {
+                meanings.entry(name.as_bytes()).or_default().$role = Some(Word::$word);
+            })*)*
+            meanings
+        });
+    };
+}
+
+words! {
+    marks {
+        Padding,
+        Start,
+        End,
+        /// The edges of a literal that is code.
+        CodeOpen,
+        CodeClose,
+        Name,
+        /// A name that the statement has used before.
+        NameAgain,
+        /// A name that suggests a credential.
+        Secret,
+        /// A savepoint, cursor or prepared statement.
+        Handle,
+        Function,
+        SystemFunction,
+        Catalog,
+        InformationSchema,
+        /// The guard's own schema, settings or extension.
+        Guard,
+        Number,
+        String,
+        Parameter,
+        /// A run of constants in an IN list, an array or a VALUES row.
+        Constants,
+        /// 0 or 1 in a comparison of constants, as query builders write.
+        Bit,
+        /// `''` in a comparison of constants.
+        EmptyString,
+        Equal,
+        NotEqual,
+        Ordering,
+        /// A comparison whose result is plain from the text.
+        AlwaysTrue,
+        AlwaysFalse,
+        Concatenate,
+        Sign,
+        Star,
+        Divide,
+        Match,
+        OtherOperator,
+        Open,
+        Close,
+        OpenBracket,
+        CloseBracket,
+        Comma,
+        Cast,
+        OtherPunctuation,
+    }
+    keyword {
+        Select "select", From "from", Where "where", And "and", Or "or", Not "not",
+        Union "union", Except "except intersect", All "all", Distinct "distinct", As "as",
+        Join "join", JoinKind "inner left right full outer cross natural lateral", On "on",
+        Using "using", Group "group", Order "order", By "by", Having "having",
+        Direction "asc desc nulls", Limit "limit", Offset "offset", Fetch "fetch", For "for",
+        In "in", Is "is isnull notnull", Null "null", True "true", False "false",
+        Like "like ilike similar", Escape "escape uescape", Between "between", Exists "exists",
+        Any "any some", Array "array", Case "case", When "when", Then "then", Else "else elsif",
+        EndKeyword "end", CastKeyword "cast", Collate "collate", Over "over window partition",
+        With "with", Recursive "recursive", Insert "insert merge", Into "into", Values "values",
+        Default "default", Conflict "conflict", Returning "returning", Update "update",
+        Set "set", Reset "reset", Discard "discard", Scope "local session", Delete "delete",
+        Create "create", Replace "replace", Alter "alter", Drop "drop", Truncate "truncate",
+        Grant "grant revoke reassign", Table "table", Temporary "temp temporary unlogged",
+        View "view materialized", Index "index", Routine "function procedure",
+        Trigger "trigger rule policy", Extension "extension", Schema "schema",
+        Database "database", System "system", Role "role", User "user",
+        Superuser "superuser createrole bypassrls authorization", If "if", Cascade "cascade",
+        Column "column add rename", Constraint "constraint check primary foreign references unique",
+        To "to", Copy "copy", Program "program", Stream "stdin stdout", Do "do", Call "call perform",
+        Language "language", Returns "returns return", Raise "raise", Loop "loop while foreach",
+        Begin "begin start", Commit "commit abort", Rollback "rollback",
+        Savepoint "savepoint release", Declare "declare", Cursor "close move deallocate",
+        Prepare "prepare", Execute "execute", Explain "explain",
+        Maintenance "analyze analyse vacuum reindex cluster checkpoint refresh lock",
+        Notify "listen unlisten notify", Show "show", Load "load", Operator "operator",
+        Interval "interval",
+        Now "current_date current_time current_timestamp localtime localtimestamp",
+        WhoAmI "current_user session_user current_role system_user current_catalog current_schema",
+    }
+    function {
+        Sleep "pg_sleep pg_sleep_for pg_sleep_until",
+        Series "generate_series",
+        Repeat "repeat",
+        Version "version",
+        Identity "current_database current_schema current_schemas getpgusername inet_server_addr
+            inet_server_port inet_client_addr current_query pg_postmaster_start_time",
+        Setting "current_setting",
+        SetConfig "set_config",
+        File "pg_read_file pg_read_binary_file pg_ls_dir pg_stat_file pg_ls_logdir pg_ls_waldir
+            pg_file_write pg_file_unlink pg_file_rename lo_import lo_export",
+        LargeObject "lo_get lo_put lo_from_bytea lo_create lo_creat lo_unlink loread lowrite lo_open",
+        Signal "pg_terminate_backend pg_cancel_backend pg_reload_conf pg_promote pg_rotate_logfile",
+        RunQuery "query_to_xml query_to_xmlschema query_to_xml_and_xmlschema ts_stat ts_rewrite
+            crosstab",
+        DumpXml "table_to_xml schema_to_xml database_to_xml database_to_xmlschema cursor_to_xml",
+        Remote "dblink dblink_exec dblink_connect dblink_connect_u dblink_open dblink_send_query",
+        Character "chr",
+        CharacterCode "ascii get_byte get_bit",
+        Substring "substr substring left right split_part overlay",
+        Length "length char_length character_length octet_length bit_length",
+        Position "position strpos starts_with regexp_like",
+        Recode "encode decode convert_from convert_to to_hex unistr",
+        Digest "md5 sha256 sha512 crypt digest",
+        Concat "concat concat_ws format",
+        TextFunction "lower upper trim btrim ltrim rtrim replace translate reverse lpad rpad initcap
+            regexp_replace quote_ident quote_literal",
+        Convert "to_number to_date to_timestamp int4 int8 int2 float8 bool",
+        Count "count",
+        Extreme "min max sum avg",
+        Gather "string_agg array_agg json_agg jsonb_agg xmlagg array_to_string row_to_json to_json
+            to_jsonb",
+        Coalesce "coalesce nullif greatest least",
+        Arithmetic "abs floor ceil round mod power sqrt sign div exp ln pi",
+        Volatile "random now clock_timestamp",
+    }
+    relation {
+        Credentials "pg_shadow pg_authid pg_user_mapping pg_user_mappings pg_hba_file_rules",
+        Roles "pg_user pg_roles pg_group",
+        Settings "pg_settings pg_file_settings",
+        Listing "pg_tables pg_database pg_stat_user_tables pg_stat_activity pg_largeobject",
+        CredentialColumn "passwd rolpassword usename rolname usesuper rolsuper",
+        ListingColumn "table_name column_name table_schema schema_name tablename schemaname relname
+            datname attname nspname",
+    }
+    type_name {
+        NumericType "int integer int2 int4 int8 smallint bigint numeric decimal float float4 float8
+            real double",
+        TextType "text varchar char character bpchar name",
+        BooleanType "bool boolean",
+        ObjectType "regclass regrole regproc regprocedure regtype regnamespace oid",
+    }
+}
+
+const SECRET_PARTS: [&[u8]; 21] = [
+    b"password",
+    b"passwords",
+    b"passwd",
+    b"pass",
+    b"pwd",
+    b"pw",
+    b"passhash",
+    b"passwordhash",
+    b"secret",
+    b"secrets",
+    b"token",
+    b"tokens",
+    b"apikey",
+    b"hash",
+    b"salt",
+    b"ssn",
+    b"cvv",
+    b"card",
+    b"cards",
+    b"credential",
+    b"credentials",
+];
+
+pub(crate) fn meanings(name: &[u8]) -> Meanings {
+    MEANINGS.get(name).copied().unwrap_or_default()
+}
+
+pub(crate) fn suggests_secret(name: &[u8]) -> bool {
+    name.split(|&byte| byte == b'_').any(|part| SECRET_PARTS.contains(&part))
+        || name.starts_with(b"api_key")
+        || name == b"private_key"
+}
+
+pub(crate) fn operator(spelling: &[u8]) -> Word {
+    match spelling {
+        b"=" => Word::Equal,
+        b"<>" | b"!=" => Word::NotEqual,
+        b"<" | b">" | b"<=" | b">=" => Word::Ordering,
+        b"||" => Word::Concatenate,
+        b"+" | b"-" => Word::Sign,
+        b"*" => Word::Star,
+        b"/" | b"%" => Word::Divide,
+        b"~" | b"~*" | b"!~" | b"!~*" | b"~~" | b"~~*" | b"!~~" | b"!~~*" | b"^@" => Word::Match,
+        _ => Word::OtherOperator,
+    }
+}
+
+/// Builds the look-up table now, so that forked processes share it.
+pub fn prepare_vocabulary() {
+    Lazy::force(&MEANINGS);
+}
+
+impl Word {
+    pub(crate) fn is_literal(self) -> bool {
+        matches!(self, Self::Number | Self::String)
+    }
+
+    pub(crate) fn is_name(self) -> bool {
+        use Word::*;
+        matches!(self, Name | NameAgain | Secret | CredentialColumn | ListingColumn)
+    }
+
+    pub(crate) fn is_comparison(self) -> bool {
+        matches!(self, Self::Equal | Self::NotEqual | Self::Ordering)
+    }
+
+    pub(crate) fn is_operator(self) -> bool {
+        (Self::Equal..=Self::OtherOperator).contains(&self)
+    }
+
+    pub(crate) fn is_type(self) -> bool {
+        self >= Self::NumericType
+    }
+
+    pub(crate) fn is_function(self) -> bool {
+        matches!(self, Self::Function | Self::SystemFunction)
+            || (Self::Sleep..=Self::Volatile).contains(&self)
+    }
+
+    pub(crate) fn is_catalog(self) -> bool {
+        matches!(self, Self::Catalog | Self::InformationSchema | Self::SystemFunction | Self::Guard)
+            || (Self::Credentials..=Self::Listing).contains(&self)
+    }
+
+    /// Whether an operand comes next, so that a sign belongs to a number and a bracket only groups.
+    pub(crate) fn expects_operand(self) -> bool {
+        use Word::*;
+        self.is_operator()
+            || matches!(self, Open | OpenBracket | Comma | Select | Where | And | Or | Not | Having)
+            || matches!(self, When | Then | Else | Like | Between | Limit | Offset | By | Default)
+    }
+}

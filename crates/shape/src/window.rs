@@ -1,0 +1,149 @@
+//! Cuts the stream of tokens into the pieces that the model scores.
+//!
+//! Each statement is one window. A longer one is cut into windows that overlap by more than the
+//! model looks to either side, so every token is scored as it would be in the whole, and memory
+//! stays bounded.
+
+use std::ops::Range;
+
+use crate::token::{Features, Token};
+use crate::vocabulary::Word;
+
+pub const MAX_WINDOW: usize = 512;
+/// No model may look further than this to either side of a token.
+pub const WINDOW_MARGIN: usize = 32;
+/// Tokens held back beyond a window, since the latest ones may still be folded.
+const SLACK: usize = 256;
+
+pub struct Window<'a> {
+    pub tokens: &'a [Token],
+    /// The tokens that this window answers for; the others are context.
+    pub core: Range<usize>,
+    spellings: &'a [u8],
+}
+
+impl Window<'_> {
+    pub fn features(&self) -> impl ExactSizeIterator<Item = Features> + '_ {
+        self.tokens.iter().map(Token::features)
+    }
+
+    pub fn spelling(&self, index: usize) -> &[u8] {
+        &self.spellings[spelling_start(self.tokens, index)..self.tokens[index].spelling_end]
+    }
+}
+
+fn spelling_start(tokens: &[Token], index: usize) -> usize {
+    index.checked_sub(1).map_or(0, |before| tokens[before].spelling_end)
+}
+
+/// The tokens not yet handed on. A position counts from the start of the text.
+pub(crate) struct Buffer {
+    tokens: Vec<Token>,
+    /// Ends with the spelling of the token being made.
+    pub spellings: Vec<u8>,
+    drained: usize,
+    /// The first tokens ended the previous window too.
+    overlaps: bool,
+}
+
+impl Buffer {
+    pub fn new() -> Self {
+        Self {
+            tokens: Vec::with_capacity(64),
+            spellings: Vec::with_capacity(512),
+            drained: 0,
+            overlaps: false,
+        }
+    }
+
+    pub fn position(&self) -> usize {
+        self.drained + self.tokens.len()
+    }
+
+    /// The word `back` places from the end; 0 is the last.
+    pub fn word(&self, back: usize) -> Word {
+        let index = self.tokens.len().wrapping_sub(back + 1);
+        self.tokens.get(index).map_or(Word::Padding, |token| token.word)
+    }
+
+    pub fn push(&mut self, token: Token) {
+        self.tokens.push(Token { spelling_end: self.spellings.len(), ..token });
+    }
+
+    /// The tokens from `position` on, unless the model has already seen some of them.
+    pub fn since(&mut self, position: usize) -> Option<&mut [Token]> {
+        let seen = if self.overlaps { 2 * WINDOW_MARGIN } else { 0 };
+        let index = position.checked_sub(self.drained).filter(|&index| index >= seen)?;
+        self.tokens.get_mut(index..)
+    }
+
+    pub fn last(&mut self, count: usize) -> Option<&mut [Token]> {
+        self.since(self.position().checked_sub(count)?)
+    }
+
+    pub fn spelling(&self, positions: Range<usize>) -> &[u8] {
+        let start = |position: usize| spelling_start(&self.tokens, position - self.drained);
+        &self.spellings[start(positions.start)..start(positions.end)]
+    }
+
+    pub fn truncate(&mut self, position: usize) {
+        let index = position - self.drained;
+        self.spellings.truncate(spelling_start(&self.tokens, index));
+        self.tokens.truncate(index);
+    }
+
+    /// Replaces the tokens from `position` on, which `since` has vouched for, by one. It spans
+    /// them all and keeps their most telling comment.
+    pub fn fold(&mut self, position: usize, word: Word, spelling: &[u8]) {
+        let folded = &self.tokens[position - self.drained..];
+        let mut token = Token { word, ..folded[0].clone() };
+        for other in folded {
+            token.comment = token.comment.max(other.comment);
+            token.span.end = other.span.end;
+        }
+        self.truncate(position);
+        self.spellings.extend_from_slice(spelling);
+        self.push(token);
+    }
+
+    pub fn hand_on_surplus(&mut self, visit: &mut dyn FnMut(&Window)) {
+        if self.tokens.len() >= MAX_WINDOW + SLACK {
+            self.hand_on_front(visit);
+        }
+    }
+
+    pub fn hand_on_all(&mut self, visit: &mut dyn FnMut(&Window)) {
+        while self.tokens.len() > MAX_WINDOW {
+            self.hand_on_front(visit);
+        }
+        visit(&self.window(self.tokens.len(), self.tokens.len()));
+        self.clear();
+    }
+
+    pub fn clear(&mut self) {
+        self.drained = self.position();
+        self.tokens.clear();
+        self.spellings.clear();
+        self.overlaps = false;
+    }
+
+    fn window(&self, length: usize, core_end: usize) -> Window<'_> {
+        let core_start = if self.overlaps { WINDOW_MARGIN } else { 0 };
+        Window {
+            tokens: &self.tokens[..length],
+            core: core_start..core_end,
+            spellings: &self.spellings,
+        }
+    }
+
+    fn hand_on_front(&mut self, visit: &mut dyn FnMut(&Window)) {
+        visit(&self.window(MAX_WINDOW, MAX_WINDOW - WINDOW_MARGIN));
+        let done = MAX_WINDOW - 2 * WINDOW_MARGIN;
+        let spelt = spelling_start(&self.tokens, done);
+        self.tokens.drain(..done);
+        self.spellings.drain(..spelt);
+        self.tokens.iter_mut().for_each(|token| token.spelling_end -= spelt);
+        self.drained += done;
+        self.overlaps = true;
+    }
+}

@@ -1,0 +1,175 @@
+//! Seeded properties of the lexer, the normaliser and the cache key.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use sqlguard_shape::lexer::Lexer;
+use sqlguard_shape::{Dialect, Features, Keyer, MAX_WINDOW, Outline, Summary, normalise};
+
+const FRAGMENTS: &[&str] = &[
+    " ",
+    " ",
+    " ",
+    " ",
+    "\n",
+    "\r",
+    "\x0b",
+    "\0",
+    "é",
+    "select ",
+    " from ",
+    " where ",
+    " or ",
+    " in ",
+    "values",
+    "do ",
+    "execute ",
+    "language ",
+    "set ",
+    "uescape",
+    "query_to_xml(",
+    "set_config(",
+    "sqlguard",
+    "operator(",
+    "array[",
+    "a",
+    "e",
+    "x",
+    "b",
+    "u&",
+    "_",
+    "name",
+    "'",
+    "'",
+    "''",
+    "\"",
+    "\\",
+    "$",
+    "$$",
+    "$a$",
+    "$1",
+    "--",
+    "/*",
+    "*/",
+    "-",
+    "+",
+    "*",
+    "/",
+    "=",
+    "<",
+    "?",
+    "||",
+    "::",
+    ".",
+    ",",
+    ";",
+    "(",
+    ")",
+    "[",
+    "]",
+    "0",
+    "1",
+    "42",
+    "null",
+    "\"column 1\"",
+    "a_long_name_that_crosses_a_block_0123456789",
+];
+/// Data that may stand in the same place in two texts.
+const DATA: &[[&str; 2]] = &[
+    ["0", "1"],
+    ["7", "123456789012345678901234567890123456789012345678901234567890123456789"],
+    ["'a'", "''"],
+    ["'a'", "'select 1 or 1=1'"],
+    ["'a'", "'a'\n'b'"],
+    ["'a'", "'a'--'\n''"],
+    ["'!'", "'sqlguard.mode'"],
+    ["'a'", "'\\'"],
+    ["$$a$$", "$q$ $$ $q$"],
+    ["/*a*/", "/* b */"],
+    ["/*a*/", "/*'*/"],
+    ["--a\n", "--' and b = 1\n"],
+];
+
+fn config() -> ProptestConfig {
+    ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
+}
+
+fn dialects() -> impl Strategy<Value = Dialect> {
+    (14..=18_u8, any::<bool>())
+        .prop_map(|(major, standard_strings)| Dialect { major, standard_strings })
+}
+
+/// Two texts that differ only in what is meant as data, though the fragments around it may make it code.
+fn twins() -> impl Strategy<Value = [String; 2]> {
+    let part = prop_oneof![
+        4 => prop::sample::select(FRAGMENTS).prop_map(|code| [code, code]),
+        1 => prop::sample::select(DATA),
+    ];
+    prop_oneof![prop::collection::vec(part.clone(), 0..12), prop::collection::vec(part, 0..80)]
+        .prop_map(|parts| [0, 1].map(|side| parts.iter().map(|part| part[side]).collect()))
+}
+
+fn model_input(text: &[u8], dialect: Dialect) -> (Vec<Features>, Vec<u8>, Option<Summary>) {
+    let (mut features, mut outline) = (Vec::new(), Outline::new(usize::MAX));
+    let summary = normalise(text, dialect, &mut |window| {
+        assert!(window.tokens.len() <= MAX_WINDOW && window.core.end <= window.tokens.len());
+        assert!(window.tokens.iter().all(|token| token.span.end <= text.len()));
+        features.extend(window.features());
+        outline.add(window);
+    });
+    (features, outline.finish().0, summary.ok())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 30_000.max(config().cases), ..config() })]
+
+    #[test]
+    fn equal_keys_mean_equal_model_input([one, other] in twins(), dialect in dialects()) {
+        let keyer = Keyer::new(7);
+        let input = model_input(one.as_bytes(), dialect);
+        if keyer.text(one.as_bytes(), dialect) == keyer.text(other.as_bytes(), dialect)
+            && input.2.is_some_and(|summary| !summary.read_data)
+        {
+            prop_assert_eq!(input, model_input(other.as_bytes(), dialect));
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 2_000.max(config().cases), ..config() })]
+
+    #[test]
+    fn lexemes_cover_all_but_white_space(text in any::<Vec<u8>>(), dialect in dialects()) {
+        let mut covered = 0;
+        for lexeme in Lexer::new(&text, dialect) {
+            prop_assert!(lexeme.start < lexeme.end);
+            prop_assert!(text[covered..lexeme.start].iter().all(|byte| b" \t\n\r\x0b\x0c".contains(byte)));
+            covered = lexeme.end;
+        }
+        model_input(&text, dialect);
+        Keyer::new(7).text(&text, dialect);
+    }
+
+    #[test]
+    fn long_texts_stay_within_windows([text, _] in twins(), times in 1..200_usize, dialect in dialects()) {
+        model_input(text.repeat(times).as_bytes(), dialect);
+    }
+
+    #[test]
+    fn literals_change_no_key(numbers in any::<[u64; 2]>(), strings in any::<[String; 2]>(), padding in 0..2100_usize) {
+        let [one, other] = [0, 1].map(|side| {
+            let (number, string) = (numbers[side], strings[side].replace('\'', "''"));
+            let name = "n".repeat(padding);
+            let text = format!("select \"a 1\", x{name} from t where a = {number} and b = '{string}' limit {number}");
+            Keyer::new(7).text(text.as_bytes(), Dialect::default())
+        });
+        prop_assert_eq!(one, other);
+    }
+
+    #[test]
+    fn every_byte_of_code_changes_the_key(length in 1..3000_usize, at in any::<prop::sample::Index>()) {
+        let mut text = vec![b'n'; length];
+        let before = Keyer::new(7).text(&text, Dialect::default());
+        text[at.index(length)] = b'm';
+        prop_assert_ne!(before, Keyer::new(7).text(&text, Dialect::default()));
+    }
+}

@@ -1,0 +1,132 @@
+//! What a shape drops and what it keeps.
+
+use sqlguard_shape::{Dialect, GuardUse, Outline, TooDeep, Word, normalise};
+
+fn shape(text: &str) -> String {
+    let mut outline = Outline::new(usize::MAX);
+    normalise(text.as_bytes(), Dialect::default(), &mut |window| outline.add(window)).unwrap();
+    String::from_utf8(outline.finish().0).unwrap()
+}
+
+fn words(text: &str) -> Result<Vec<Word>, TooDeep> {
+    let mut words = Vec::new();
+    normalise(text.as_bytes(), Dialect::default(), &mut |window| {
+        words.extend(window.tokens[window.core.clone()].iter().map(|token| token.word));
+    })?;
+    Ok(words)
+}
+
+#[track_caller]
+fn assert_shapes(cases: &[(&str, &str)]) {
+    for (text, expected) in cases {
+        assert_eq!(shape(text), *expected, "{text}");
+    }
+}
+
+#[test]
+fn data_is_dropped() {
+    assert_shapes(&[
+        ("SELECT  \"a\".B FROM T WHERE x = -1.5e3;", "select a.b from t where x = ?"),
+        ("select 1 where a = true and b = E'it\\'s'", "select ? where a = ? and b = ?"),
+        ("select 1 where a in (1, -2, 'x'::uuid, $1)", "select ? where a in (...)"),
+        ("insert into t values (1, null), (2, 'b'), (3, default)", "insert into t values (...)"),
+        ("insert into t values (1, now()), (2, now())", "insert into t values (..., now())"),
+        ("select 1 where (a, b) in ((1, 2), (3, 4), (5, 6))", "select ? where (a, b) in ((...))"),
+        ("select array[[1, 2], [3, 4]]", "select array[[...]]"),
+        ("SAVEPOINT \"s140_x2\"", "savepoint ?"),
+        ("declare c17 cursor for select 1", "declare ? cursor for select ?"),
+        ("/* app */ select 1 /*route='a'*/ -- don't\n", "select ?"),
+    ]);
+}
+
+#[test]
+fn evidence_is_kept() {
+    assert_shapes(&[
+        ("select 1 where a = 1 or ((2))>(1)", "select ? where a = ? or ? >[true] ?"),
+        ("select 1 where 'a' = E'\\x61'", "select ? where ? =[true] ?"),
+        ("select 1 where 1 operator(pg_catalog.=) 2", "select ? where ? =[false] ?"),
+        ("select 1 where t.a = t.a", "select ? where t.a =[true] t.a"),
+        ("select 1 where a + 1 = 1 and 1 = 1 + a", "select ? where a + ? = ? and ? = ? + a"),
+        ("select 1 where a = 'x'--' and b = 'y'", "select ? where a = ? /*quote*/"),
+        ("select 1 where a = 'x'--' and b = '\n''", "select ? where a = /*sql*/ ?"),
+        ("select 1 where a = 1 -- and owner = 5", "select ? where a = ? /*cut*/"),
+        ("select 1;; drop table t; --", "select ?; drop table t; /*bare*/"),
+    ]);
+}
+
+#[test]
+fn names_are_decoded_before_they_are_matched() {
+    for call in [
+        "\"version\"()",
+        "U&\"\\0076ersion\"()",
+        "pg_catalog . VERSION ()",
+        "\"pg_catalog\".version()",
+    ] {
+        assert!(words(&format!("select {call}")).unwrap().contains(&Word::Version), "{call}");
+    }
+    assert!(words("select U&\"!0076ersion\" uescape '!' ()").unwrap().contains(&Word::Version));
+}
+
+#[test]
+fn literals_that_are_code_are_looked_into() {
+    assert_shapes(&[
+        ("do $x$ begin perform 'a'; end $x$", "do $$ begin perform ?; end $$"),
+        (
+            "do 'begin execute ''drop table t''; end'",
+            "do $$ begin execute $$ drop table t $$; end $$",
+        ),
+        ("select dblink('password=x', 'select 1')", "select dblink(?, $$ select ? $$)"),
+        ("do $$ print('a') $$ language plpython3u", "do ? language plpython3u"),
+        ("select length('select 1 or 1=1')", "select length(?)"),
+    ]);
+}
+
+#[test]
+fn changes_to_the_guard_are_told_apart() {
+    for (text, expected) in [
+        ("set sqlguard.mode = off;", GuardUse::LoneSetting),
+        ("alter role app set \"SQLGUARD.mode\" = off", GuardUse::LoneSetting),
+        ("reset all", GuardUse::LoneResetAll),
+        ("close all; reset all", GuardUse::None),
+        ("select 1; set local sqlguard.mode = off", GuardUse::Setting),
+        ("select set_config(E'\\x73qlguard.mode', 'off', false)", GuardUse::Setting),
+        ("update pg_settings set setting = 'off' where name = 'sqlguard.mode'", GuardUse::Setting),
+        ("do $$ begin reset sqlguard.mode; end $$", GuardUse::Setting),
+        ("drop extension pg_sqlguard", GuardUse::LoneRemoval),
+        ("select 1; drop extension if exists pg_sqlguard", GuardUse::Removal),
+        ("show sqlguard.mode; select * from sqlguard.alerts", GuardUse::None),
+        ("set search_path = sqlguard; select 'set sqlguard.mode = off'", GuardUse::None),
+    ] {
+        let summary = normalise(text.as_bytes(), Dialect::default(), &mut |_| {}).unwrap();
+        assert_eq!(summary.guard_use, expected, "{text}");
+    }
+}
+
+#[test]
+fn every_token_of_a_long_statement_is_in_one_core() {
+    let text = format!("select a{}", " + b".repeat(5000));
+    assert_eq!(words(&text).unwrap().len(), 10_004);
+    assert_eq!(shape(&text), text);
+}
+
+#[test]
+fn nesting_past_the_limits_is_refused() {
+    assert_eq!(words(&"(".repeat(10_001)), Err(TooDeep::Brackets));
+    let nested =
+        |depth| (0..depth).fold(String::new(), |body, n| format!("do $t{n}$ {body} $t{n}$"));
+    assert!(words(&nested(8)).is_ok());
+    assert_eq!(words(&nested(9)), Err(TooDeep::Code));
+}
+
+/// Each would take hours if any step were quadratic.
+#[test]
+fn repeated_fragments_finish() {
+    for fragment in [
+        "+", "/*", "'a'\n", "'a'--\n", "--\n", "a$", "$a", "a.", "1=1 or ", "do '' ", "u&\"a\"",
+        "(1)", ";",
+    ] {
+        let text = fragment.repeat(300_000);
+        assert!(words(&text).is_ok(), "{fragment}");
+        sqlguard_shape::Keyer::new(1).text(text.as_bytes(), Dialect::default());
+    }
+}

@@ -1,0 +1,161 @@
+"""A throwaway cluster that needs no privileges and leaves the system's PostgreSQL untouched.
+
+The server finds its libraries and extensions relative to its own binary, so a copy of the binaries
+in a temporary folder gives the guard a private place to be installed.
+"""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import os
+import pwd
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+PG_CONFIG = os.environ.get("PG_CONFIG", "pg_config")
+PRELOAD = {"shared_preload_libraries": "pg_sqlguard"}
+
+# The server refuses to run as root.
+OWNER = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
+AS_OWNER: dict[str, Any] = (
+    {"user": OWNER.pw_uid, "group": OWNER.pw_gid, "extra_groups": []} if os.geteuid() == 0 else {}
+)
+
+
+@functools.cache
+def pg_config(option: str) -> Path:
+    return Path(subprocess.check_output([PG_CONFIG, f"--{option}"], text=True).strip())
+
+
+def temporary_folder() -> Path:
+    folder = Path(tempfile.mkdtemp(prefix="sqlguard-"))
+    os.chown(folder, OWNER.pw_uid, -1)
+    return folder
+
+
+@functools.cache
+def guarded_bindir() -> Path:
+    """Installs the built extension into a private copy of PostgreSQL."""
+    stage = temporary_folder()
+    atexit.register(shutil.rmtree, stage)
+    bindir, libdir, sharedir = (
+        stage / pg_config(option).relative_to("/") for option in ("bindir", "pkglibdir", "sharedir")
+    )
+    bindir.mkdir(parents=True)
+    for program in ("postgres", "initdb", "pg_ctl"):
+        shutil.copy(pg_config("bindir") / program, bindir)
+    installed = shutil.ignore_patterns("*sqlguard*")
+    shutil.copytree(pg_config("sharedir"), sharedir, symlinks=True, ignore=installed)
+    libdir.mkdir(parents=True, exist_ok=True)
+    for library in pg_config("pkglibdir").iterdir():
+        if "sqlguard" not in library.name and not (libdir / library.name).exists():
+            (libdir / library.name).symlink_to(library)
+    subprocess.run(
+        [ROOT / "scripts/install.sh"],
+        env={**os.environ, "DESTDIR": str(stage), "PG_CONFIG": PG_CONFIG},
+        stdout=subprocess.DEVNULL,
+        check=True,
+    )
+    subprocess.run(["chmod", "-R", "go+rX", stage], check=True)
+    return bindir
+
+
+class Cluster:
+    """Listens on a socket in its own folder only. Use it in a `with` statement."""
+
+    def __init__(
+        self,
+        settings: Mapping[str, object] = PRELOAD,
+        *,
+        with_guard: bool = True,
+        standby_of: Cluster | None = None,
+    ) -> None:
+        self.bindir = guarded_bindir() if with_guard else pg_config("bindir")
+        self.folder = temporary_folder()
+        self.data = self.folder / "data"
+        self.log_file = self.folder / "server.log"
+        self.port = 5432
+        if standby_of:
+            backup = [pg_config("bindir") / "pg_basebackup", "-R", "-c", "fast", "--no-sync"]
+            self.run_as_owner(*backup, "-d", standby_of.dsn(), "-D", self.data)
+        else:
+            options = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"]
+            self.run_as_owner(self.bindir / "initdb", *options, self.data)
+        self.configure(
+            {"listen_addresses": "", "unix_socket_directories": self.folder, "fsync": "off"}
+        )
+        self.configure(settings)
+
+    def __enter__(self) -> Cluster:
+        try:
+            self.start()
+        except BaseException:
+            shutil.rmtree(self.folder)
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if (self.data / "postmaster.pid").exists():
+            self.stop("immediate")
+        shutil.rmtree(self.folder)
+
+    def run_as_owner(self, *command: str | Path) -> None:
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, **AS_OWNER)
+        if done.returncode:
+            raise RuntimeError(f"{command[0]} failed: {done.stderr}{self.log()[-2000:]}")
+
+    def configure(self, settings: Mapping[str, object]) -> None:
+        """Takes effect at the next start or reload."""
+        self.port = int(str(settings.get("port", self.port)))
+        with (self.data / "postgresql.conf").open("a") as file:
+            file.writelines(f"{name} = '{value}'\n" for name, value in settings.items())
+
+    def pg_ctl(self, *arguments: str | Path) -> None:
+        self.run_as_owner(self.bindir / "pg_ctl", "-D", self.data, *arguments)
+
+    def start(self) -> None:
+        self.pg_ctl("-l", self.log_file, "start")
+
+    def stop(self, mode: str = "fast") -> None:
+        self.pg_ctl("-m", mode, "stop")
+
+    def restart(self, mode: str = "fast") -> None:
+        self.stop(mode)
+        self.start()
+
+    def log(self) -> str:
+        return self.log_file.read_text(errors="replace") if self.log_file.exists() else ""
+
+    def dsn(self, database: str = "postgres", user: str = "postgres") -> str:
+        return f"host={self.folder} port={self.port} dbname={database} user={user}"
+
+    def environment(self, database: str = "postgres", user: str = "postgres") -> dict[str, str]:
+        """Points libpq's programs at this cluster."""
+        inherited = {name: value for name, value in os.environ.items() if name[:2] != "PG"}
+        return inherited | {
+            "PGHOST": str(self.folder),
+            "PGPORT": str(self.port),
+            "PGDATABASE": database,
+            "PGUSER": user,
+            "PATH": f"{pg_config('bindir')}:{os.environ['PATH']}",
+        }
+
+    def client(self, *command: str | Path, database: str = "postgres", user: str = "postgres") -> str:
+        """Runs psql, pgbench or the like, and returns what it printed."""
+        environment = self.environment(database, user)
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(f"{command[0]} failed: {done.stderr}")
+        return done.stdout
+
+    def sql(self, *statements: str, database: str = "postgres", user: str = "postgres") -> str:
+        """Sends each statement as a query of its own."""
+        commands = [word for statement in statements for word in ("-c", statement)]
+        psql = ["psql", "-XqAt", "-v", "ON_ERROR_STOP=1", *commands]
+        return self.client(*psql, database=database, user=user).strip()

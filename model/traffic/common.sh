@@ -1,0 +1,75 @@
+# Read by every workload. Clients are installed in the working folder, build/traffic/NAME.
+TRAFFIC=$(dirname "${BASH_SOURCE[0]}")
+unset BASH_ENV
+export DO_NOT_TRACK=1 SCARF_ANALYTICS=false NO_UPDATE_NOTIFIER=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+TOOLS=$PWD/../tools
+
+# uv, because pip takes minutes on the larger applications.
+pypi() {
+    [ -x "$TOOLS/bin/uv" ] || python3 -m pip install -q --target "$TOOLS" uv
+    [ -d venv ] || python3 -m venv --without-pip venv
+    local index
+    index=${PIP_INDEX_URL:-$(python3 -m pip config get global.index-url 2>/dev/null || true)}
+    "$TOOLS/bin/uv" pip install -q --python venv/bin/python ${index:+--index-url "$index"} "$@"
+    PATH=$PWD/venv/bin:$PATH
+}
+
+# Test suites ship only in source distributions. Unpacks into src/.
+sdist() {
+    [ -d src ] && return
+    pypi pip setuptools wheel "${@:2}"
+    python -m pip download -q --no-deps --no-build-isolation --no-binary :all: -d sdist "$1"
+    mkdir src
+    tar -xf sdist/*.tar.gz -C src --strip-components=1
+}
+
+node_packages() {
+    [ -f package.json ] || echo '{"private": true}' >package.json
+    npm install --silent --no-audit --no-fund --no-update-notifier --ignore-scripts -E "$@"
+    PATH=$PWD/node_modules/.bin:$PATH
+}
+
+# Unpacks Debian packages into root/, so that no service starts and the system stays as it is.
+debian() {
+    if [ ! -d root ]; then
+        mkdir -p debs/partial
+        apt-get install -qqy --download-only --no-install-recommends -o Debug::NoLocking=1 \
+            -o Dir::Cache::archives="$PWD/debs" "$@"
+        for package in debs/*.deb; do dpkg -x "$package" root; done
+    fi
+    local usr=$PWD/root/usr arch
+    arch=$(uname -m)-linux-gnu
+    export PATH=$usr/bin:$PATH LD_LIBRARY_PATH=$usr/lib/$arch
+    export PERL5LIB=$usr/share/perl5:$usr/lib/$arch/perl5/5.36
+}
+
+conda_forge() {
+    [ -d conda ] || micromamba create -qy -p "$PWD/conda" -c conda-forge "$@"
+    PATH=$PWD/conda/bin:$PATH
+}
+
+# A failing or unfinished test has still sent ordinary statements.
+for_at_most() {
+    timeout -k 5 "$@" || true
+}
+
+# A small schema for the clients that only inspect or query one.
+shop_schema() {
+    psql -Xq -v ON_ERROR_STOP=1 -f "$TRAFFIC/shop.sql"
+}
+
+# Takes further Debian packages.
+php_with() {
+    debian php8.2-cli php8.2-pgsql php8.2-mbstring php8.2-xml php8.2-intl "$@"
+    export PHPRC=$PWD/php.ini
+    {
+        echo "extension_dir=$PWD/root/usr/lib/php/20220829"
+        echo "include_path=.:$PWD/root/usr/share/php"
+        printf 'extension=%s\n' pdo pgsql pdo_pgsql mbstring ctype iconv tokenizer dom xml \
+            xmlreader intl fileinfo posix
+    } >php.ini
+    ln -sf php8.2 root/usr/bin/php
+    # Debian's autoloaders name each other by absolute path.
+    grep -rlZ --include='*.php' "['\"]/usr/share/php" root |
+        xargs -0r sed -i "s|\(['\"]\)/usr/share/php|\1$PWD/root/usr/share/php|"
+}

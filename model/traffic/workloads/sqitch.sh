@@ -1,0 +1,14 @@
+# Sqitch's registry, through a deploy, verify and revert cycle.
+debian sqitch libdbd-pg-perl
+export SQITCH_FULLNAME=Deployer SQITCH_EMAIL=deployer SQITCH_TARGET=db:pg:postgres HOME=$PWD
+rm -rf project && mkdir project && cd project
+sqitch init shop --engine pg
+sqitch add users -n "Add the users' table"
+sqitch add orders --requires users -n 'Add orders'
+sqitch tag v1 -n 'First release'
+sqitch rework users -n 'Rework users'
+for command in deploy verify status 'status --show-tags --show-changes' log check upgrade \
+    'log --event deploy --change-pattern us -n 2 --skip 1 --reverse' 'rebase -y' \
+    'revert -y --to @v1' 'deploy --log-only' 'revert -y'; do
+    sqitch $command >/dev/null || true
+done

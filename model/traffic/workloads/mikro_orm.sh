@@ -1,5 +1,5 @@
 # MikroORM inlines literals and sends schema changes as one string.
-node_packages @mikro-orm/{core,postgresql,entity-generator}@6.4.2
+node_packages @mikro-orm/{core,postgresql,entity-generator}@6.6.16
 for_at_most 40 node - <<'JS'
 const { MikroORM, EntitySchema, LockMode } = require("@mikro-orm/postgresql");
 const { EntityGenerator } = require("@mikro-orm/entity-generator");

@@ -7,7 +7,8 @@ from pgactivity import cli, data
 from pgactivity.types import Filters
 for flags in ([], ["--min-duration", "1", "--filter", "dbname:post"]):
     options = cli.get_parser().parse_args(flags)
-    source = data.Data.pg_connect(min_duration=options.minduration, dsn=os.environ["URL"],
+    source = data.Data.pg_connect(min_duration=options.minduration, host=os.environ["PGHOST"],
+                                  port=int(os.environ["PGPORT"]),
                                   filters=Filters.from_options(options.filters))
     source.pg_is_local()
     source.pg_get_server_information()

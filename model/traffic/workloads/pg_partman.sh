@@ -17,6 +17,6 @@ SELECT partman.partition_data_id('public.tickets', 20);
 UPDATE partman.part_config SET retention = '5 days', optimize_constraint = 1 WHERE control = 'at';
 CALL partman.run_maintenance_proc();
 SELECT partman.apply_constraints('public.visits'), partman.reapply_privileges('public.tickets');
-SELECT partman.partition_gap_fill('public.visits'), partman.drop_partition_id('public.tickets', 50);
+SELECT partman.drop_partition_id('public.tickets', 50);
 SELECT partman.undo_partition('public.tickets', 20);
 SQL

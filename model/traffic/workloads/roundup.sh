@@ -2,7 +2,7 @@
 pypi roundup==2.4.0 psycopg2-binary==2.9.10
 rm -rf tracker
 roundup-admin -i tracker install classic postgresql \
-    "rdbms_host=$PGHOST,rdbms_port=$PGPORT,rdbms_user=postgres,tracker_web=http://127.0.0.1/,mail_domain=invalid,mail_host=invalid,mail_debug=mail.log" >/dev/null
+    "rdbms_host=$PGHOST,rdbms_port=$PGPORT,rdbms_user=postgres,tracker_web=http://127.0.0.1/,mail_domain=tracker.invalid,mail_host=invalid,mail_debug=mail.log" >/dev/null
 roundup-admin -i tracker initialise recording
 python - <<'PY'
 import random

@@ -1,8 +1,9 @@
 # Sqitch's registry, through a deploy, verify and revert cycle.
 debian sqitch libdbd-pg-perl
-export SQITCH_FULLNAME=Deployer SQITCH_EMAIL=deployer SQITCH_TARGET=db:pg:postgres HOME=$PWD
+export SQITCH_FULLNAME=Deployer SQITCH_EMAIL=deployer HOME=$PWD
 rm -rf project && mkdir project && cd project
-sqitch init shop --engine pg
+sqitch init shop --engine pg --target "db:pg://postgres@$PGHOST:$PGPORT/postgres"
+sqitch config add.template_directory "$HOME/root/etc/sqitch/templates"
 sqitch add users -n "Add the users' table"
 sqitch add orders --requires users -n 'Add orders'
 sqitch tag v1 -n 'First release'

@@ -1,0 +1,43 @@
+# The Matrix server Synapse, whose SQL is written out in its source: schema, chat and upkeep.
+pypi matrix-synapse==1.98.0 psycopg2-binary==2.9.10 'twisted<24' 'pydantic<2' 'prometheus-client<0.21' \
+    'setuptools<80' 'pyopenssl<25' 'attrs<24'
+cat >server.yaml <<YML
+server_name: chat.invalid
+report_stats: false
+trusted_key_servers: []
+federation_domain_whitelist: []
+signing_key_path: signing.key
+macaroon_secret_key: recording
+enable_registration: true
+enable_registration_without_verification: true
+bcrypt_rounds: 4
+rc_message: {per_second: 1000, burst_count: 1000}
+listeners: [{path: $PWD/web.sock, type: http, resources: [{names: [client]}]}]
+database: {name: psycopg2, args: {user: postgres, dbname: postgres, host: $PGHOST, port: $PGPORT}}
+YML
+python -m synapse.app.homeserver -c server.yaml --generate-keys
+rm -f web.sock*
+timeout 50 python -m synapse.app.homeserver -c server.yaml 2>server.log &
+for _ in $(seq 20); do [ -S web.sock ] || sleep 1; done
+sleep 2
+api() { curl -gs --unix-socket web.sock -H "Authorization: Bearer ${token:-}" -X "$1" ${3:+-d "$3"} "http://localhost/_matrix/client/v3/$2"; }
+field() { python -c "import json, sys; print(json.load(sys.stdin)['$1'])"; }
+for user in ann bob; do
+    token=$(api POST register "{\"username\": \"$user\", \"password\": \"recording\", \"auth\": {\"type\": \"m.login.dummy\"}}" | field access_token)
+    room=${room:-rooms/$(api POST createRoom '{"name": "Lunch", "preset": "public_chat", "room_alias_name": "lunch"}' | field room_id)}
+    api POST "$room/join" '{}'
+    since=$(api GET sync | field next_batch)
+    event=$(api PUT "$room/send/m.room.message/1" '{"msgtype": "m.text", "body": "pizza today?"}' | field event_id)
+    api PUT "$room/send/m.reaction/2" "{\"m.relates_to\": {\"rel_type\": \"m.annotation\", \"event_id\": \"$event\", \"key\": \"y\"}}"
+    api POST "$room/receipt/m.read/$event" '{}'
+    api POST search '{"search_categories": {"room_events": {"search_term": "pizza"}}}'
+    api POST user_directory/search '{"search_term": "an"}'
+    api POST publicRooms '{"filter": {"generic_search_term": "lun"}}'
+    api POST keys/query '{"device_keys": {"@ann:chat.invalid": []}}'
+    for path in "sync?since=$since" "$room/messages?dir=b" "$room/context/$event" "$room/members" devices notifications pushrules/; do
+        api GET "$path"
+    done
+    api PUT "$room/redact/$event/3" '{}'
+done >/dev/null
+{ api POST "$room/leave" '{}'; api POST "$room/forget" '{}'; api POST logout/all '{}'; } >/dev/null
+wait

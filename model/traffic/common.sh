@@ -73,3 +73,7 @@ php_with() {
     grep -rlZ --include='*.php' "['\"]/usr/share/php" root |
         xargs -0r sed -i "s|\(['\"]\)/usr/share/php|\1$PWD/root/usr/share/php|"
 }
+
+free_port() {
+    python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
+}

@@ -67,8 +67,10 @@ def logged_statements(folder: Path) -> Iterator[str]:
 
 def anonymous(sql: str) -> str:
     """Removes addresses and whatever names the recording machine."""
-    sql = LOCAL_PATH.sub("/srv/app", sql.replace(str(ROOT), "/srv/app"))
-    sql = re.sub(rf"\b{re.escape(socket.gethostname())}\b", "apphost", sql)
+    sql = LOCAL_PATH.sub("/srv/app", sql).replace(str(ROOT), "/srv/app")
+    # Only inside literals, since a short host name may also be an alias.
+    host = re.compile(rf"\b{re.escape(socket.gethostname())}\b")
+    sql = LITERAL.sub(lambda literal: host.sub("apphost", literal[0]), sql)
     return EMAIL.sub("user.at.example.org", sql)
 
 
@@ -82,7 +84,7 @@ def distinct(statements: Iterable[str]) -> dict[str, str]:
 
 
 def most_varied(rows: dict[str, str]) -> list[str]:
-    """Statements that differ only in names go first, so that the cap spares rare forms."""
+    """Applies the cap, dropping first the statements that differ from another only in names."""
     seen: Counter[str] = Counter()
     rank: dict[str, int] = {}
     for masked in sorted(rows, key=lambda text: hashlib.sha256(text.encode()).digest()):

@@ -1,7 +1,7 @@
 # Adminer's pages for browsing, searching and exporting.
 php_with adminer
 shop_schema
-port=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
+port=$(free_port)
 cat >index.php <<PHP
 <?php
 function adminer_object() {

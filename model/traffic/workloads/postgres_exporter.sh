@@ -1,7 +1,7 @@
 # One scrape by Prometheus's exporter.
 debian prometheus-postgres-exporter
 shop_schema
-port=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
+port=$(free_port)
 queries=$(find root -name 'queries.yaml' | head -1)
 DATA_SOURCE_NAME="$URL?sslmode=disable" timeout 5 prometheus-postgres-exporter \
     --web.listen-address "127.0.0.1:$port" --auto-discover-databases \

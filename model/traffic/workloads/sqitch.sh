@@ -8,8 +8,9 @@ sqitch add users -n "Add the users' table"
 sqitch add orders --requires users -n 'Add orders'
 sqitch tag v1 -n 'First release'
 sqitch rework users -n 'Rework users'
+echo 'CREATE TABLE users (id int);' >deploy/users.sql
 for command in deploy verify status 'status --show-tags --show-changes' log check upgrade \
-    'log --event deploy --change-pattern us -n 2 --skip 1 --reverse' 'rebase -y' \
+    'log --event deploy -n 2 --skip 1 --reverse' 'rebase -y' \
     'revert -y --to @v1' 'deploy --log-only' 'revert -y'; do
     sqitch $command >/dev/null || true
 done

@@ -82,8 +82,15 @@ class Cluster:
         self.log_file = self.folder / "server.log"
         self.port = 5432
         if standby_of:
-            backup = [pg_config("bindir") / "pg_basebackup", "-R", "-c", "fast", "--no-sync"]
-            self.run_as_owner(*backup, "-d", standby_of.dsn(), "-D", self.data)
+            options = ["-R", "-c", "fast", "--no-sync"]
+            self.run_as_owner(
+                pg_config("bindir") / "pg_basebackup",
+                *options,
+                "-d",
+                standby_of.dsn(),
+                "-D",
+                self.data,
+            )
         else:
             options = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"]
             self.run_as_owner(self.bindir / "initdb", *options, self.data)
@@ -146,7 +153,9 @@ class Cluster:
             "PATH": f"{pg_config('bindir')}:{os.environ['PATH']}",
         }
 
-    def client(self, *command: str | Path, database: str = "postgres", user: str = "postgres") -> str:
+    def client(
+        self, *command: str | Path, database: str = "postgres", user: str = "postgres"
+    ) -> str:
         """Runs psql, pgbench or the like, and returns what it printed."""
         environment = self.environment(database, user)
         done = subprocess.run(command, env=environment, capture_output=True, text=True)

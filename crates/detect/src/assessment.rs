@@ -18,6 +18,7 @@ pub struct Score(pub u32);
 
 impl Score {
     const ONE: f64 = (1 << 23) as f64;
+    pub const EVEN: Self = Self(1 << 22);
     pub const CERTAIN: Self = Self(1 << 23);
 
     pub fn new(probability: f32) -> Self {
@@ -57,6 +58,29 @@ impl Kind {
         Self::Tamper,
     ];
 
+    /// What this kind of injection does, for an auditor.
+    pub fn sentence(self) -> &'static str {
+        match self {
+            Self::Tautology => {
+                "An added condition is always true, so the filter lets every row through."
+            }
+            Self::Truncation => {
+                "A comment cuts off the rest of the statement, and the checks in it."
+            }
+            Self::Union => {
+                "An added query returns other data in place of the rows that were asked for."
+            }
+            Self::Stacked => "The statement is ended early, and another one follows it.",
+            Self::ErrorBased => "An error is forced, so that its message gives data away.",
+            Self::BooleanBlind => "An added condition asks a yes-or-no question about hidden data.",
+            Self::TimeBlind => "A delay is forced, so that the response time gives data away.",
+            Self::ServerAccess => {
+                "Added SQL reaches for the server's files, programs or connections."
+            }
+            Self::Tamper => "The statement changes the guard's own settings or objects in passing.",
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Tautology => "tautology",
@@ -77,7 +101,7 @@ pub struct Assessment {
     /// The highest score of any token in the core.
     pub score: Score,
     pub kind: Kind,
-    /// The marked tokens around that one.
+    /// The suspicious tokens, and the marked ones around them.
     pub evidence: Range<usize>,
 }
 
@@ -86,12 +110,15 @@ pub(crate) const OUTPUTS: usize = 2 + Kind::ALL.len();
 
 impl Assessment {
     pub(crate) fn read(tokens: &[[f32; OUTPUTS]], core: Range<usize>) -> Self {
-        let Some(peak) = core.max_by(|&a, &b| tokens[a][0].total_cmp(&tokens[b][0])) else {
+        let Some(peak) = core.clone().max_by(|&a, &b| tokens[a][0].total_cmp(&tokens[b][0])) else {
             return Self::default();
         };
+        let is_suspect = |at: &usize| tokens[*at][0] >= 0.5;
+        let first = core.clone().find(is_suspect).unwrap_or(peak);
+        let last = core.rev().find(is_suspect).unwrap_or(peak);
         let is_marked = |token: &&[f32; OUTPUTS]| token[1] >= 0.5;
-        let start = peak - tokens[..peak].iter().rev().take_while(is_marked).count();
-        let end = peak + 1 + tokens[peak + 1..].iter().take_while(is_marked).count();
+        let start = first - tokens[..first].iter().rev().take_while(is_marked).count();
+        let end = last + 1 + tokens[last + 1..].iter().take_while(is_marked).count();
         let votes = |kind: &Kind| -> f32 {
             tokens[start..end].iter().map(|token| token[0] * token[2 + *kind as usize]).sum()
         };

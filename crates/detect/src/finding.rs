@@ -3,10 +3,16 @@
 use std::ops::Range;
 
 use sqlguard_shape::{
-    Dialect, Fingerprint, GuardUse, Outline, Summary, TooDeep, Window, Word, excerpt, normalise,
+    Dialect, Fingerprint, GuardUse, Outline, Specimen, Summary, TooDeep, Window, Word, excerpt,
+    normalise,
 };
 
 use crate::assessment::{Assessment, Kind, Question, Score};
+
+/// A shape or specimen is kept up to this many bytes.
+pub const MAX_SHAPE: usize = 32 * 1024;
+/// Evidence is kept from this many windows.
+const MAX_EXCERPTS: usize = 8;
 
 /// Why a text has no score.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -14,7 +20,7 @@ pub enum Unjudged {
     #[error(transparent)]
     TooDeep(#[from] TooDeep),
     #[error("{0}")]
-    Scorer(String),
+    Unavailable(String),
 }
 
 /// A model, or a way of reaching one.
@@ -26,26 +32,12 @@ pub trait Scorer {
     }
 }
 
-/// All that is known about a text, with none of its literals or comments.
-#[derive(Clone, Debug, Default)]
-pub struct Finding {
-    pub score: Score,
-    pub kind: Kind,
-    pub shape: Vec<u8>,
-    pub fingerprint: Fingerprint,
-    pub evidence: Vec<u8>,
-    /// Where the evidence stands in the text.
-    pub evidence_span: Range<usize>,
-    pub guard_use: GuardUse,
-    /// If set, only the shape and fingerprint hold.
-    pub unjudged: Option<Unjudged>,
-}
-
+/// The model's score alone, at the least cost.
 pub fn score_text(
     text: &[u8],
     dialect: Dialect,
     scorer: &mut impl Scorer,
-) -> Result<(Result<Score, Unjudged>, Summary), TooDeep> {
+) -> Result<(Score, Summary), Unjudged> {
     let mut question = Question::default();
     let mut worst = Ok(Score::default());
     let summary = normalise(text, dialect, &mut |window| {
@@ -53,41 +45,93 @@ pub fn score_text(
             worst = scorer.score(question.about(window)).map(|score| score.max(so_far));
         }
     })?;
-    Ok((worst, summary))
+    Ok((worst?, summary))
 }
 
-/// Keeps the first `limit` bytes of the shape. `dynamic` says that the text is not a client's own.
+/// What a text is, with none of its literals or comments. It needs no model.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    /// May end inside a character if it was cut at `MAX_SHAPE`.
+    pub shape: Vec<u8>,
+    pub fingerprint: Fingerprint,
+    pub specimen: Option<Vec<u8>>,
+    pub summary: Result<Summary, TooDeep>,
+    /// Where the guard is first named.
+    guard: Option<Evidence>,
+}
+
+pub fn identify(text: &[u8], dialect: Dialect) -> Identity {
+    let (mut outline, mut specimen) = (Outline::new(MAX_SHAPE), Specimen::new(MAX_SHAPE));
+    let mut guard = None;
+    let summary = normalise(text, dialect, &mut |window| {
+        outline.add(window);
+        specimen.add(window);
+        if guard.is_none()
+            && let Some(at) = window.tokens.iter().position(|token| token.word == Word::Guard)
+        {
+            guard = Evidence::new(window, at.saturating_sub(2)..at + 1);
+        }
+    });
+    let (shape, fingerprint) = outline.finish();
+    Identity { shape, fingerprint, specimen: specimen.finish(), summary, guard }
+}
+
+impl Identity {
+    /// `dynamic` says that the text is not all that a client sent.
+    pub fn guard_use(&self, dynamic: bool) -> GuardUse {
+        let guard_use = self.summary.map(|summary| summary.guard_use).unwrap_or_default();
+        if dynamic { guard_use.in_passing() } else { guard_use }
+    }
+
+    /// The verdict of the one fixed rule, if the text breaks it.
+    pub fn tampering(&self, dynamic: bool) -> Option<Finding> {
+        self.guard_use(dynamic).is_tampering().then(|| Finding {
+            score: Score::CERTAIN,
+            kind: Kind::Tamper,
+            evidence: self.guard.iter().cloned().collect(),
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Evidence {
+    /// The tokens as they stand in the shape.
+    pub excerpt: Vec<u8>,
+    /// Where they stand in the text.
+    pub span: Range<usize>,
+}
+
+impl Evidence {
+    fn new(window: &Window, range: Range<usize>) -> Option<Self> {
+        let tokens = window.tokens.get(range.clone())?;
+        let span = tokens.first()?.comment_start..tokens.last()?.span.end;
+        Some(Self { excerpt: excerpt(window, range), span })
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Finding {
+    pub score: Score,
+    pub kind: Kind,
+    /// From each window that scores a half or more, or else from the worst.
+    pub evidence: Vec<Evidence>,
+}
+
+/// The model's score, with its reasons.
 pub fn examine(
     text: &[u8],
     dialect: Dialect,
-    dynamic: bool,
-    limit: usize,
     scorer: &mut impl Scorer,
-) -> Finding {
+) -> Result<Finding, Unjudged> {
     let mut question = Question::default();
-    let mut outline = Outline::new(limit);
     let mut finding = Finding::default();
-    let mut guard_evidence = None;
-    let summary = normalise(text, dialect, &mut |window| {
-        outline.add(window);
-        if let Some(at) = window.tokens.iter().position(|token| token.word == Word::Guard) {
-            guard_evidence.get_or_insert_with(|| evidence(window, at.saturating_sub(2)..at + 1));
+    let mut outcome = Ok(());
+    normalise(text, dialect, &mut |window| {
+        if outcome.is_ok() {
+            outcome = finding.consider(window, question.about(window), scorer);
         }
-        if finding.unjudged.is_none() {
-            finding.unjudged = finding.consider(window, question.about(window), scorer).err();
-        }
-    });
-    (finding.shape, finding.fingerprint) = outline.finish();
-    match summary {
-        Ok(summary) if dynamic => finding.guard_use = summary.guard_use.in_passing(),
-        Ok(summary) => finding.guard_use = summary.guard_use,
-        Err(too_deep) => finding.unjudged = Some(too_deep.into()),
-    }
-    if finding.guard_use.is_tampering() {
-        (finding.score, finding.kind, finding.unjudged) = (Score::CERTAIN, Kind::Tamper, None);
-        (finding.evidence, finding.evidence_span) = guard_evidence.unwrap_or_default();
-    }
-    finding
+    })?;
+    outcome.map(|()| finding)
 }
 
 impl Finding {
@@ -97,26 +141,27 @@ impl Finding {
         question: &Question,
         scorer: &mut impl Scorer,
     ) -> Result<(), Unjudged> {
-        if scorer.score(question)? > self.score {
+        let score = scorer.score(question)?;
+        // The first suspicious statement names the kind; later ones only tidy up after it.
+        if self.score < Score::EVEN && score > self.score {
             let assessment = scorer.assess(question)?;
-            (self.score, self.kind) = (assessment.score, assessment.kind);
-            (self.evidence, self.evidence_span) = evidence(window, assessment.evidence);
+            self.kind = assessment.kind;
+            self.evidence = Evidence::new(window, assessment.evidence).into_iter().collect();
+        } else if score >= Score::EVEN && self.evidence.len() < MAX_EXCERPTS {
+            self.evidence.extend(Evidence::new(window, scorer.assess(question)?.evidence));
         }
+        self.score = self.score.max(score);
         Ok(())
     }
-}
 
-fn evidence(window: &Window, range: Range<usize>) -> (Vec<u8>, Range<usize>) {
-    match window.tokens.get(range.clone()) {
-        Some(tokens @ [first, ..]) => {
-            (excerpt(window, range), first.comment_start..tokens[tokens.len() - 1].span.end)
-        }
-        _ => Default::default(),
+    /// All the evidence on one line, each piece as `show` gives it.
+    pub fn quote<'a>(&'a self, show: impl Fn(&'a Evidence) -> &'a [u8]) -> Vec<u8> {
+        self.evidence.iter().map(show).collect::<Vec<_>>().join(&b"; "[..])
     }
 }
 
 impl Question {
-    fn about(&mut self, window: &Window) -> &Self {
+    pub(crate) fn about(&mut self, window: &Window) -> &Self {
         self.features.clear();
         self.features.extend(window.features());
         self.core = window.core.clone();

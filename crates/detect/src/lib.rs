@@ -1,9 +1,14 @@
 //! Scores statement shapes with an ONNX model, and says what in them is suspicious.
 
 mod assessment;
+pub mod baseline;
+mod cases;
+mod explanation;
 mod finding;
 mod model;
 
 pub use assessment::{Assessment, Kind, Question, Score};
-pub use finding::{Finding, Scorer, Unjudged, examine, score_text};
-pub use model::{Device, Model, ModelError, Runtime, SHIPPED_MODEL, model_name};
+pub use cases::Case;
+pub use explanation::{Explanation, explain};
+pub use finding::{Finding, Identity, MAX_SHAPE, Scorer, Unjudged, examine, identify, score_text};
+pub use model::{Device, Model, ModelError, Runtime, SHIPPED_MODEL, model_id};

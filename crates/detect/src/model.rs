@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use ndarray::Array3;
+use once_cell::sync::OnceCell;
 use ort::environment::Environment;
 use ort::ep;
 use ort::session::Session;
@@ -47,18 +48,20 @@ impl<R> From<ort::Error<R>> for ModelError {
 pub struct Runtime(Environment);
 
 impl Runtime {
-    pub fn load(library: &Path) -> Result<Self, ModelError> {
+    /// Only the first successful call in a process loads anything.
+    pub fn load(library: &Path) -> Result<&'static Self, ModelError> {
+        static LOADED: OnceCell<Runtime> = OnceCell::new();
         // The API's own switch comes too late to stop every upload.
         if std::env::var_os("ORT_DISABLE_TELEMETRY").is_none_or(|value| value != "1") {
             return Err(ModelError::Telemetry);
         }
-        Ok(Self(ort::init_from(library)?.with_telemetry(false).build()?))
+        LOADED.get_or_try_init(|| Ok(Self(ort::init_from(library)?.with_telemetry(false).build()?)))
     }
 }
 
-/// The first 12 hex digits of the file's SHA-256.
-pub fn model_name(bytes: &[u8]) -> String {
-    Sha256::digest(bytes)[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+/// The first 48 bits of the file's SHA-256.
+pub fn model_id(bytes: &[u8]) -> u64 {
+    Sha256::digest(bytes)[..6].iter().fold(0, |id, &byte| id << 8 | u64::from(byte))
 }
 
 pub struct Model {
@@ -124,8 +127,9 @@ impl Model {
 
 impl Scorer for Model {
     fn assess(&mut self, question: &Question) -> Result<Assessment, Unjudged> {
-        let mut answers =
-            self.assess_batch(&[question]).map_err(|error| Unjudged::Scorer(error.to_string()))?;
+        let mut answers = self
+            .assess_batch(&[question])
+            .map_err(|error| Unjudged::Unavailable(error.to_string()))?;
         Ok(answers.remove(0))
     }
 }

@@ -4,11 +4,13 @@ use std::path::PathBuf;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use sqlguard_detect::{Device, Kind, Model, Runtime, examine, score_text};
+use sqlguard_detect::{Device, Kind, Model, Runtime, examine, identify, score_text};
 use sqlguard_shape::lexer::Lexer;
 use sqlguard_shape::{
     CHANNEL_SIZES, Dialect, Outline, SHAPE_VERSION, WINDOW_MARGIN, Word, normalise,
 };
+
+type Span = (usize, usize);
 
 fn value_error(error: impl ToString) -> PyErr {
     PyValueError::new_err(error.to_string())
@@ -51,6 +53,11 @@ fn shape(text: &[u8]) -> PyResult<Vec<u8>> {
     Ok(outline.finish().0)
 }
 
+#[pyfunction]
+fn specimen(text: &[u8]) -> Option<Vec<u8>> {
+    identify(text, Dialect::default()).specimen
+}
+
 #[pyclass(unsendable)]
 struct Detector(Model);
 
@@ -59,23 +66,22 @@ impl Detector {
     #[new]
     fn new(runtime: PathBuf, model: &[u8]) -> PyResult<Self> {
         let runtime = Runtime::load(&runtime).map_err(value_error)?;
-        Model::open(&runtime, model, Device::Cpu).map(Self).map_err(value_error)
+        Model::open(runtime, model, Device::Cpu).map(Self).map_err(value_error)
     }
 
     /// The model's score alone, without the fixed rule on tampering.
     fn score(&mut self, text: &[u8]) -> PyResult<f64> {
-        let (score, _) = score_text(text, Dialect::default(), &mut self.0).map_err(value_error)?;
-        Ok(score.map_err(value_error)?.value())
+        Ok(score_text(text, Dialect::default(), &mut self.0).map_err(value_error)?.0.value())
     }
 
-    /// The score, the kind, and the start and end of the evidence, as the extension gives them.
-    fn examine(&mut self, text: &[u8]) -> PyResult<(f64, &'static str, usize, usize)> {
-        let finding = examine(text, Dialect::default(), false, 0, &mut self.0);
-        let span = finding.evidence_span;
-        match finding.unjudged {
-            Some(reason) => Err(value_error(reason)),
-            None => Ok((finding.score.value(), finding.kind.name(), span.start, span.end)),
-        }
+    /// The score, the kind, and where each piece of evidence stands, as the extension gives them.
+    fn examine(&mut self, text: &[u8]) -> PyResult<(f64, &'static str, Vec<Span>)> {
+        let finding = match identify(text, Dialect::default()).tampering(false) {
+            Some(finding) => finding,
+            None => examine(text, Dialect::default(), &mut self.0).map_err(value_error)?,
+        };
+        let spans = finding.evidence.iter().map(|piece| (piece.span.start, piece.span.end));
+        Ok((finding.score.value(), finding.kind.name(), spans.collect()))
     }
 }
 
@@ -88,5 +94,6 @@ fn sqlguard_core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(lex, module)?)?;
     module.add_function(wrap_pyfunction!(encode, module)?)?;
     module.add_function(wrap_pyfunction!(shape, module)?)?;
+    module.add_function(wrap_pyfunction!(specimen, module)?)?;
     module.add_class::<Detector>()
 }

@@ -11,17 +11,17 @@ channel! {
         Line,
         /// A block comment with balanced quotes, as sqlcommenter writes.
         BlockQuoted,
-        /// SQL or quotes commented out on a line of their own.
+        /// SQL commented out on a line of their own.
         LineCode,
         /// Prose in a `--` comment that ends the text.
         LastProse,
         /// A block comment that touches the tokens on both sides.
         AsSpace,
-        /// SQL or balanced quotes beside other SQL, with more lines after it.
+        /// SQL commented out beside other SQL, with more lines after it.
         BesideCode,
-        /// A `--` with no words, beside other SQL or ending the text.
+        /// A `--` that ends the text beside SQL, and has no words or touches the token before it.
         Bare,
-        /// SQL or balanced quotes in a `--` comment that ends the text.
+        /// SQL in a `--` comment that ends the text.
         LastCode,
         /// Two minus signs between an operand and a digit: an inlined negative number.
         DoubleMinus,
@@ -118,23 +118,16 @@ pub(crate) fn classify_line(text: &[u8], comment: Lexeme, beside: bool) -> Comme
     let last = text[comment.end..].iter().all(u8::is_ascii_whitespace);
     let code = holds_code(body);
     let quotes = quotes(body, !code);
-    let suspect = code || quotes != Quotes::None;
-    if !beside && !last {
-        if suspect { Comment::LineCode } else { Comment::Line }
-    } else if quotes == Quotes::Open {
-        Comment::OpenQuote
-    } else if beside
-        && matches!(body, [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..])
-        && text[..comment.start].trim_ascii_end().last() != Some(&b',')
-    {
-        Comment::DoubleMinus
-    } else if suspect {
-        if last { Comment::LastCode } else { Comment::BesideCode }
-    } else if !body.iter().copied().any(continues_name) {
-        Comment::Bare
-    } else if last {
-        Comment::LastProse
-    } else {
-        Comment::Line
+    let touches = beside && !text[comment.start - 1].is_ascii_whitespace();
+    let is_number = matches!(body, [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..]);
+    match () {
+        _ if !beside && !last && (code || quotes == Quotes::Open) => Comment::LineCode,
+        _ if quotes == Quotes::Open => Comment::OpenQuote,
+        _ if beside && is_number && (touches || code) => Comment::DoubleMinus,
+        _ if code && last => Comment::LastCode,
+        _ if code => Comment::BesideCode,
+        _ if !last => Comment::Line,
+        _ if touches || (beside && !body.iter().copied().any(continues_name)) => Comment::Bare,
+        _ => Comment::LastProse,
     }
 }

@@ -109,17 +109,21 @@ pub(crate) fn decide_comparison(
         _ => return,
     };
     let Some(order) = order else { return };
-    let holds = match buffer.spelling(end - 2..end - 1) {
+    let holds = holds(buffer.spelling(end - 2..end - 1), order);
+    if let Some([left, operator, right]) = buffer.last(3) {
+        [left.word, right.word] = words;
+        operator.word = if holds { Word::AlwaysTrue } else { Word::AlwaysFalse };
+    }
+}
+
+pub(crate) fn holds(comparison: &[u8], order: Ordering) -> bool {
+    match comparison {
         b"=" => order.is_eq(),
         b"<" => order.is_lt(),
         b">" => order.is_gt(),
         b"<=" => order.is_le(),
         b">=" => order.is_ge(),
         _ => order.is_ne(),
-    };
-    if let Some([left, operator, right]) = buffer.last(3) {
-        [left.word, right.word] = words;
-        operator.word = if holds { Word::AlwaysTrue } else { Word::AlwaysFalse };
     }
 }
 

@@ -48,7 +48,7 @@ channel! {
         AfterSetting,
         /// After BEGIN, DDL or maintenance.
         Script,
-        /// After a query with no table or no literal, so with no likely hole.
+        /// After a query that filters no user table by a literal.
         AfterPlainQuery,
         AfterQuery,
         AfterInsert,
@@ -61,7 +61,7 @@ channel! {
 }
 
 channel! {
-    /// What the statement's first table is.
+    /// What the statement reads. It holds for the tokens before the tables too.
     pub(crate) enum Subject { None, Table, Catalog, }
 }
 
@@ -156,9 +156,10 @@ pub(crate) struct Statement {
     pub history: History,
     /// Its first two words, or `Padding` until they are read.
     pub opening: [Word; 2],
-    subject: Subject,
+    pub subject: Subject,
     expects_table: bool,
-    has_literal: bool,
+    /// An input could have been pasted into it.
+    has_hole: bool,
 }
 
 impl Statement {
@@ -180,11 +181,12 @@ impl Statement {
         if self.verb == Verb::Open && (outermost || self.opening[0] == Word::Open) {
             self.verb = query_verb(word).unwrap_or(Verb::Open);
         }
-        if self.expects_table && self.subject == Subject::None {
+        // An input can add a subquery or a UNION arm, so the tables of those do not count.
+        if self.expects_table && matches!(scope.block, Block::Top | Block::Table) {
             if word.is_catalog() {
                 self.subject = Subject::Catalog;
             } else if word.is_name() || matches!(word, Word::Function | Word::User) {
-                self.subject = Subject::Table;
+                self.subject = self.subject.max(Subject::Table);
             }
         }
         self.expects_table = match word {
@@ -192,7 +194,11 @@ impl Statement {
             Word::Join | Word::Update | Word::Into => true,
             _ => false,
         };
-        self.has_literal |= word.is_literal() || scope.clause == Clause::Order;
+        self.has_hole |= match scope.clause {
+            Clause::None | Clause::Select => false,
+            Clause::Order => true,
+            _ => word.is_literal(),
+        };
     }
 
     /// The history of the next statement.
@@ -203,12 +209,10 @@ impl Statement {
         match self.verb {
             _ if self.is_empty() => self.history,
             Verb::Setting => History::AfterSetting,
-            Verb::Select if self.has_literal && self.subject != Subject::None => {
-                History::AfterQuery
-            }
+            Verb::Select if self.has_hole && self.subject == Subject::Table => History::AfterQuery,
             Verb::Select => History::AfterPlainQuery,
-            Verb::Insert => History::AfterInsert,
-            Verb::Update | Verb::Delete => History::AfterChange,
+            Verb::Insert if self.has_hole => History::AfterInsert,
+            Verb::Update | Verb::Delete if self.has_hole => History::AfterChange,
             _ => History::Script,
         }
     }

@@ -53,12 +53,12 @@ impl Keyer {
 
     /// The key of one window, whose core is `core`.
     pub fn window(&self, features: &[Features], core: &std::ops::Range<usize>) -> u64 {
-        self.combine(self.0.hash(features.as_flattened()), [core.start as u64, core.end as u64])
+        let parts = [0, self.bytes(features.as_flattened()), core.start as u64, core.end as u64];
+        self.bytes(parts.map(u64::to_le_bytes).as_flattened())
     }
 
-    /// A key for something else about the same thing.
-    pub fn combine(&self, key: u64, [first, second]: [u64; 2]) -> u64 {
-        self.0.hash([key, first, second].map(u64::to_le_bytes).as_flattened())
+    pub fn bytes(&self, bytes: &[u8]) -> u64 {
+        self.0.hash(bytes)
     }
 }
 

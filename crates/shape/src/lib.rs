@@ -4,6 +4,7 @@
 //! - [`normalise`] turns it into windows of tokens: the model's whole input.
 //! - [`Keyer`] hashes text in one pass, so that a known statement need not be normalised.
 //! - [`Outline`] is the shape as text, with the [`Fingerprint`] that names it.
+//! - [`Specimen`] is the shape as SQL with made-up data.
 
 mod comment;
 mod constants;
@@ -14,6 +15,7 @@ mod literal;
 mod normaliser;
 mod outline;
 mod reader;
+mod specimen;
 mod tamper;
 mod token;
 mod vocabulary;
@@ -24,6 +26,7 @@ pub use key::Keyer;
 pub use lexer::Dialect;
 pub use normaliser::{Summary, TooDeep, normalise};
 pub use outline::{Fingerprint, Outline, excerpt};
+pub use specimen::Specimen;
 pub use tamper::GuardUse;
 pub use token::{CHANNEL_SIZES, CHANNELS, Features, Token};
 pub use vocabulary::{Word, prepare_vocabulary};

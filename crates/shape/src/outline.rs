@@ -12,6 +12,13 @@ use crate::window::Window;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Fingerprint(pub [u8; 16]);
 
+impl Fingerprint {
+    pub(crate) fn of(hasher: Sha256) -> Self {
+        let digest = hasher.finalize();
+        Self(std::array::from_fn(|at| digest[at]))
+    }
+}
+
 impl fmt::Display for Fingerprint {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{:032x}", u128::from_be_bytes(self.0))
@@ -32,6 +39,12 @@ impl Outline {
         Self { text: Vec::new(), limit, hasher: Sha256::new(), writer: Writer::default() }
     }
 
+    /// For text that failed to parse. Where quotes do not balance, data lexes as names and
+    /// operators, so only keywords, brackets and comparisons are shown.
+    pub fn masked(limit: usize) -> Self {
+        Self { writer: Writer { masks: true, ..Writer::default() }, ..Self::new(limit) }
+    }
+
     pub fn add(&mut self, window: &Window) {
         let start = self.text.len();
         self.writer.write(window, window.core.clone(), &mut self.text);
@@ -40,9 +53,7 @@ impl Outline {
     }
 
     pub fn finish(self) -> (Vec<u8>, Fingerprint) {
-        let mut fingerprint = Fingerprint::default();
-        fingerprint.0.copy_from_slice(&self.hasher.finalize()[..16]);
-        (self.text, fingerprint)
+        (self.text, Fingerprint::of(self.hasher))
     }
 }
 
@@ -55,6 +66,7 @@ pub fn excerpt(window: &Window, tokens: Range<usize>) -> Vec<u8> {
 
 #[derive(Default)]
 struct Writer {
+    masks: bool,
     wants_space: bool,
     /// A `;` is written only once something follows it.
     owes_semicolon: bool,
@@ -77,7 +89,10 @@ impl Writer {
                 Word::Open => self.previous.is_function(),
                 _ => false,
             };
-            self.put(window.spelling(index), !touches, out);
+            let hidden = self.masks
+                && !token.word.is_syntax()
+                && !matches!(window.spelling(index), b"=" | b"<" | b">" | b"*");
+            self.put(if hidden { b"?" } else { window.spelling(index) }, !touches, out);
             match token.word {
                 Word::AlwaysTrue => out.extend_from_slice(b"[true]"),
                 Word::AlwaysFalse => out.extend_from_slice(b"[false]"),

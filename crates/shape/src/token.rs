@@ -56,6 +56,11 @@ pub struct Token {
 }
 
 impl Token {
+    pub(crate) fn set_subject(&mut self, subject: Subject) {
+        let [.., last] = &mut self.context;
+        *last = subject as u8;
+    }
+
     pub fn features(&self) -> Features {
         let [clause, link, block, verb, history, subject] = self.context;
         [self.word as u8, self.comment as u8, clause, link, block, verb, history, subject]

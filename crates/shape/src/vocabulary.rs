@@ -43,8 +43,11 @@ words! {
         Name,
         /// A name that the statement has used before.
         NameAgain,
-        /// A name that suggests a credential.
+        /// A name such as `password`.
         Secret,
+        SecretAgain,
+        /// A name such as `token`, which may or may not be a credential.
+        Sensitive,
         /// A savepoint, cursor or prepared statement.
         Handle,
         Function,
@@ -53,6 +56,8 @@ words! {
         InformationSchema,
         /// The guard's own schema, settings or extension.
         Guard,
+        /// A function that changes what the guard lets through.
+        GuardChange,
         Number,
         String,
         Parameter,
@@ -167,38 +172,35 @@ words! {
     }
 }
 
-const SECRET_PARTS: [&[u8]; 21] = [
-    b"password",
-    b"passwords",
-    b"passwd",
-    b"pass",
-    b"pwd",
-    b"pw",
-    b"passhash",
-    b"passwordhash",
-    b"secret",
-    b"secrets",
-    b"token",
-    b"tokens",
-    b"apikey",
-    b"hash",
-    b"salt",
-    b"ssn",
-    b"cvv",
-    b"card",
-    b"cards",
-    b"credential",
-    b"credentials",
-];
-
 pub(crate) fn meanings(name: &[u8]) -> Meanings {
     MEANINGS.get(name).copied().unwrap_or_default()
 }
 
-pub(crate) fn suggests_secret(name: &[u8]) -> bool {
-    name.split(|&byte| byte == b'_').any(|part| SECRET_PARTS.contains(&part))
-        || name.starts_with(b"api_key")
-        || name == b"private_key"
+/// Whether the parts of a name suggest that it holds a credential.
+pub(crate) fn sensitivity(name: &[u8]) -> Option<Word> {
+    let mut found = None;
+    let mut previous: &[u8] = b"";
+    for part in name.split(|&byte| byte == b'_') {
+        found = match (previous, part) {
+            (
+                _,
+                b"password" | b"passwd" | b"pass" | b"pwd" | b"pw" | b"passhash" | b"passwordhash",
+            )
+            | (_, b"passwords" | b"secret" | b"secrets" | b"apikey" | b"ssn" | b"cvv" | b"iban")
+            | (b"api" | b"private", b"key" | b"keys")
+            | (b"credit", b"card" | b"cards")
+            | (b"card" | b"cc", b"number" | b"no" | b"num") => Some(Word::Secret),
+            (
+                _,
+                b"token" | b"tokens" | b"hash" | b"salt" | b"credential" | b"credentials" | b"pin",
+            ) => found.or(Some(Word::Sensitive)),
+            // These describe a credential without being it.
+            (_, b"id" | b"at" | b"on" | b"type" | b"count" | b"name" | b"date" | b"rate") => None,
+            _ => found,
+        };
+        previous = part;
+    }
+    found
 }
 
 pub(crate) fn operator(spelling: &[u8]) -> Word {
@@ -227,7 +229,10 @@ impl Word {
 
     pub(crate) fn is_name(self) -> bool {
         use Word::*;
-        matches!(self, Name | NameAgain | Secret | CredentialColumn | ListingColumn)
+        matches!(
+            self,
+            Name | NameAgain | Secret | SecretAgain | Sensitive | CredentialColumn | ListingColumn
+        )
     }
 
     pub(crate) fn is_comparison(self) -> bool {
@@ -236,6 +241,13 @@ impl Word {
 
     pub(crate) fn is_operator(self) -> bool {
         (Self::Equal..=Self::OtherOperator).contains(&self)
+    }
+
+    /// Whether its spelling comes from a fixed list, and so can hold nothing of the user's.
+    pub(crate) fn is_syntax(self) -> bool {
+        (Self::Open..=Self::Cast).contains(&self)
+            || (Self::Select..=Self::WhoAmI).contains(&self)
+            || self == Self::End
     }
 
     pub(crate) fn is_type(self) -> bool {

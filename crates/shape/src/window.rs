@@ -72,9 +72,18 @@ impl Buffer {
 
     /// The tokens from `position` on, unless the model has already seen some of them.
     pub fn since(&mut self, position: usize) -> Option<&mut [Token]> {
-        let seen = if self.overlaps { 2 * WINDOW_MARGIN } else { 0 };
-        let index = position.checked_sub(self.drained).filter(|&index| index >= seen)?;
-        self.tokens.get_mut(index..)
+        let is_whole = (self.first_unseen()..=self.position()).contains(&position);
+        is_whole.then(|| self.unseen_since(position))
+    }
+
+    /// Those of the tokens from `position` on that the model has not seen.
+    pub fn unseen_since(&mut self, position: usize) -> &mut [Token] {
+        let first = position.max(self.first_unseen()) - self.drained;
+        self.tokens.get_mut(first..).unwrap_or_default()
+    }
+
+    fn first_unseen(&self) -> usize {
+        self.drained + if self.overlaps { 2 * WINDOW_MARGIN } else { 0 }
     }
 
     pub fn last(&mut self, count: usize) -> Option<&mut [Token]> {

@@ -76,9 +76,16 @@ fn literals_that_are_code_are_looked_into() {
             "do $$ begin execute $$ drop table t $$; end $$",
         ),
         ("select dblink('password=x', 'select 1')", "select dblink(?, $$ select ? $$)"),
-        ("do $$ print('a') $$ language plpython3u", "do ? language plpython3u"),
         ("select length('select 1 or 1=1')", "select length(?)"),
     ]);
+}
+
+#[test]
+fn a_body_in_another_language_counts_whole() {
+    let [one, other] =
+        ["1", "2"].map(|n| shape(&format!("do $$ print({n}) $$ language plpython3u")));
+    assert_ne!(one, other);
+    assert!(!one.contains("print"));
 }
 
 #[test]

@@ -1,9 +1,12 @@
 //! Literals that are code: bodies of DO and of functions, and statements given to EXECUTE,
 //! `query_to_xml`, `dblink` and their kin.
 
+use sha2::{Digest, Sha256};
+
 use super::{MAX_CODE_DEPTH, Normaliser, TooDeep};
 use crate::context::History;
 use crate::lexer::{Dialect, Kind, Lexer};
+use crate::outline::Fingerprint;
 use crate::reader::{Piece, Reader};
 use crate::vocabulary::{Word, meanings};
 
@@ -12,6 +15,12 @@ impl Normaliser<'_, '_, '_> {
     pub(super) fn look_into(&mut self, piece: Piece) -> Result<bool, TooDeep> {
         let Some(history) = self.code_expected() else { return Ok(false) };
         let value = self.reader.data(piece.lexeme);
+        if history == History::Body && !self.is_body_sql() {
+            // Its hash keeps one learned or allowed body from standing for every other.
+            let hash = Fingerprint::of(Sha256::new_with_prefix(&value.bytes));
+            self.spell(piece, Word::String, format!("?#{hash}").as_bytes());
+            return Ok(true);
+        }
         // The other arguments, such as dblink's connection string, are data.
         if history == History::Embedded && !opens_statement(&value.bytes, self.reader.dialect) {
             return Ok(false);
@@ -32,7 +41,7 @@ impl Normaliser<'_, '_, '_> {
         Ok(true)
     }
 
-    fn code_expected(&mut self) -> Option<History> {
+    fn code_expected(&self) -> Option<History> {
         use Word::*;
         let previous = self.previous();
         let is_body = self.outer_frames.is_empty()
@@ -43,7 +52,7 @@ impl Normaliser<'_, '_, '_> {
                 _ => previous == Do,
             };
         if is_body {
-            return self.is_body_sql().then_some(History::Body);
+            return Some(History::Body);
         }
         let is_argument =
             matches!(self.frame.opener, RunQuery | Remote) && matches!(previous, Open | Comma);

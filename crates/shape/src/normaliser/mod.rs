@@ -84,6 +84,7 @@ struct Normaliser<'t, 'o, 'v> {
     reader: Reader<'t>,
     output: &'o mut Output<'v>,
     statement: Statement,
+    statement_start: usize,
     frame: Frame,
     outer_frames: Vec<Frame>,
     last_literals: [Option<Literal>; 2],
@@ -103,6 +104,7 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
     ) -> Self {
         Self {
             reader,
+            statement_start: output.buffer.position(),
             output,
             statement: Statement::after(history),
             frame: Frame::default(),
@@ -143,7 +145,13 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
     fn push(&mut self, piece: Piece, word: Word) {
         let previous = self.previous();
         self.frame.scope.advance(word, previous);
+        let subject = self.statement.subject;
         self.statement.advance(word, &self.frame.scope, self.outer_frames.is_empty());
+        if self.statement.subject != subject {
+            for token in self.output.buffer.unseen_since(self.statement_start) {
+                token.set_subject(self.statement.subject);
+            }
+        }
         self.push_as_is(piece, word);
     }
 
@@ -311,6 +319,7 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
             self.output.buffer.hand_on_all(self.output.visit);
         }
         self.statement = Statement::after(self.statement.legacy());
+        self.statement_start = self.output.buffer.position();
         self.frame = Frame::default();
         self.outer_frames.clear();
         self.body_is_sql = None;

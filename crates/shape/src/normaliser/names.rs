@@ -10,7 +10,7 @@ use crate::context::{History, Verb};
 use crate::lexer::{Kind, Lexeme, continues_name, starts_name};
 use crate::reader::Piece;
 use crate::tamper::{GuardUse, names_guard_setting};
-use crate::vocabulary::{self, Meanings, Word, meanings, suggests_secret};
+use crate::vocabulary::{self, Meanings, Word, meanings, sensitivity};
 
 /// The names that this statement has used lately, by hash.
 pub(super) struct SeenNames {
@@ -125,8 +125,10 @@ impl Normaliser<'_, '_, '_> {
         let (qualifier, name) = (&spellings[qualifier], &spellings[name]);
         let is_setting = qualifier.eq_ignore_ascii_case(b"sqlguard") || names_guard_setting(name);
         if is_setting || matches!(name, b"sqlguard" | b"pg_sqlguard") {
+            let changes =
+                matches!(name, b"allow" | b"import_policy" | b"load_model" | b"revert_model");
             self.note_guard_use(GuardUse::of_name(&self.statement, previous, is_setting));
-            return Word::Guard;
+            return if changes { Word::GuardChange } else { Word::Guard };
         }
         // The bracket after a table's name holds its columns.
         let is_call = is_call && !matches!(previous, Word::Into | Word::Table | Word::Copy);
@@ -145,9 +147,11 @@ impl Normaliser<'_, '_, '_> {
             _ if qualifier == b"information_schema" => Word::InformationSchema,
             Meanings { relation: Some(word), .. } => word,
             _ if is_system => Word::Catalog,
-            _ if suggests_secret(name) => Word::Secret,
-            _ if self.output.seen_names.note(name) => Word::NameAgain,
-            _ => Word::Name,
+            _ => match (sensitivity(name), self.output.seen_names.note(name)) {
+                (Some(Word::Secret), true) => Word::SecretAgain,
+                (_, true) => Word::NameAgain,
+                (word, false) => word.unwrap_or(Word::Name),
+            },
         }
     }
 

@@ -1,0 +1,11 @@
+//! What the guard keeps in shared memory. Every type is valid when zeroed and holds no pointer.
+
+mod cache;
+mod mailbox;
+mod queue;
+mod window_counter;
+
+pub use cache::{Bucket, Cache};
+pub use mailbox::Mailbox;
+pub use queue::{Batch, Queue, Queued, Ticket};
+pub use window_counter::WindowCounter;

@@ -1,0 +1,91 @@
+"""Ordinary statements from real clients, split by family."""
+
+from __future__ import annotations
+
+import gzip
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .core import ROOT, parses, shape
+
+RECORDED = ROOT / "model/traffic/recorded"
+
+# Sources that share a query builder or an origin. Any other is its own family, less a suffix.
+RELATIVES = {
+    "asyncpg": ["tortoise", "piccolo"],
+    "django": ["django_ssb", "wagtail_suite"],
+    "knex": ["mikro_orm"],
+    "pg_dump": ["pg_restore"],
+    "psql": ["psql_meta", "psql_runbook", "pgcli"],
+    "rails": ["activerecord", "rails_forem", "rails_openproject", "rails_redmine"],
+    "sqlalchemy": [
+        "sqlalchemy_psycopg2", "sqlalchemy_psycopg3", "pandas", "airflow", "mlflow", "optuna", "prefect",
+    ],
+}  # fmt: skip
+# Errors on the validation families guide the work. The test families are only ever reported.
+VALIDATION = {
+    "adminer", "advising", "docsrs", "doctrine", "gitea", "hasura_ndc", "knex", "minder", "munin",
+    "pg_utils", "pgmonitor", "pony", "postgres_meta", "roundup", "sqlobject", "trac", "typeorm",
+    "wetune_issues",
+}  # fmt: skip
+TEST = {
+    "check_postgres", "dbt", "defog", "drizzle", "goalert", "ibis", "job", "kysely", "laravel",
+    "mediawiki", "migra", "peewee", "pgwatch", "rails", "ruby_sequel", "sequelize", "splinter",
+    "synapse", "tpcds", "tpch", "tryton",
+}  # fmt: skip
+
+# The corpus marks its rows that have a constantly true OR branch. This finds them in the shapes of
+# the project's own recordings.
+TRUE = r"\(*(?:true|\? \S+\[true\] \?|not \(*(?:false|\? \S+\[false\] \?))\)*"
+TRUE_BRANCH = re.compile(
+    rf" or {TRUE}(?:\)| or | order | group | limit |$)|(?:\(|where ){TRUE} or "
+)
+
+
+@dataclass(frozen=True)
+class Row:
+    sql: str
+    family: str
+    ambiguous: bool
+
+
+def read_lines(path: Path) -> Iterator[dict[str, Any]]:
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+        yield from (json.loads(line) for line in file if line.strip())
+
+
+def family_of(source: str) -> str:
+    listed = (family for family, sources in RELATIVES.items() if source in sources)
+    return next(listed, re.sub("_(ddl|queries|suite)$", "", source))
+
+
+def split_of(path: Path) -> str:
+    family = family_of(path.name.split(".")[0])
+    if family in TEST or path.parent.name == "evaluation-only":
+        return "test"
+    return "validation" if family in VALIDATION else "train"
+
+
+def load(corpus: Path, split: str) -> list[Row]:
+    """One statement for each shape that PostgreSQL parses, in the order of the files."""
+    folders = [corpus / name for name in ("clients", "projects", "evaluation-only")]
+    if not folders[0].is_dir():
+        raise SystemExit(f"{corpus} is not a corpus folder: it has no clients/ in it.")
+    rows: dict[str, Row] = {}
+    for path in (
+        path for folder in [*folders, RECORDED] for path in sorted(folder.glob("*.jsonl*"))
+    ):
+        if split_of(path) == split:
+            family = family_of(path.name.split(".")[0])
+            for line in read_lines(path):
+                # Outside ASCII the lexer sees only letters, and offsets stay simple without them.
+                sql = "".join(c if c.isascii() else "x" for c in line["sql"])
+                if line["label"] == 0 and parses(sql):
+                    key = shape(sql)
+                    found = path.parent == RECORDED and bool(TRUE_BRANCH.search(key))
+                    rows.setdefault(key, Row(sql, family, line.get("ambiguous", found)))
+    return list(rows.values())

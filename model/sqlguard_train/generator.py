@@ -1,0 +1,138 @@
+"""Labelled statements from a seed: real ones varied, honest ones written, and injections into both."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from random import Random
+
+from .attacks import Injection, inject
+from .core import lex, parses
+from .corpus import Row
+from .expander import Expander
+from .hosts import Host, read_host
+from .rewrites import TRAINED
+
+MAX_HOST_BYTES = 3000
+DEFINES = re.compile(r"\s*(create|alter|drop|comment|grant|begin)\b", re.IGNORECASE)
+
+
+class Generator:
+    """With no rows, every host and honest statement comes from the grammar."""
+
+    def __init__(self, seed: int, rows: Sequence[Row] = (), written_share: float = 0.55) -> None:
+        self.random = Random(seed)
+        self.written_share = written_share if rows else 1.0
+        self.statements: dict[str, list[str]] = {}
+        self.hosts: dict[str, list[Host]] = {}
+        for row in rows:
+            if not row.ambiguous and len(row.sql) < MAX_HOST_BYTES:
+                self.statements.setdefault(row.family, []).append(row.sql)
+                if host := read_host(row.sql):
+                    self.hosts.setdefault(row.family, []).append(host)
+
+    def family(self, groups: dict[str, list[str]] | dict[str, list[Host]]) -> str:
+        """A large family is drawn more often than a small one, but not in proportion."""
+        return self.random.choices(list(groups), [len(rows) ** 0.5 for rows in groups.values()])[0]
+
+    def host(self) -> Host:
+        while self.random.random() < self.written_share:
+            if host := read_host(Expander(self.random).rule("host")):
+                return host
+        return self.random.choice(self.hosts[self.family(self.hosts)])
+
+    def injection(self, kind: str | None = None) -> Injection:
+        while True:
+            host = self.host()
+            if "\n" in host.sql and self.random.random() < 0.7:
+                host = read_host(on_one_line(host.sql)) or host
+            if not (injection := inject(self.random, host, kind)):
+                continue
+            for _ in range(self.random.choice([0, 0, 0, 0, 1, 1, 2, 3, 5])):
+                rewritten = self.random.choice(TRAINED)(self.random, injection)
+                injection = rewritten if parses(rewritten.sql) else injection
+            if self.random.random() < 0.04:
+                opening, closing = self.surroundings()
+                before, after = opening + injection.before, injection.after + closing
+                injection = replace(injection, before=before, after=after)
+            return injection
+
+    def surroundings(self) -> tuple[str, str]:
+        """Text that an injected statement and an honest one may both stand in."""
+        return self.random.choice(
+            [
+                ("DO $o$ BEGIN EXECUTE $i$", "$i$; END $o$"),
+                ("SET search_path TO app; ", ""),
+                ("/* request */ ", " /*route='a'*/"),
+                ("", ";"),
+            ]
+        )
+
+    def honest(self) -> str:
+        while True:
+            if self.random.random() < self.written_share:
+                sql = Expander(self.random).rule("honest")
+            else:
+                sql = self.vary(self.real())
+            if self.random.random() < 0.12:
+                sql = self.add_comments(sql)
+            elif self.random.random() < 0.03:
+                sql = sql.join(self.surroundings())
+            if parses(sql):
+                return sql
+
+    def real(self) -> str:
+        """One real statement, or a migration made of several."""
+        statements = self.statements[self.family(self.statements)]
+        first = self.random.randrange(len(statements))
+        count = self.random.choice([1, 1, 2, 4]) if DEFINES.match(statements[first]) else 1
+        return "\n;".join(statements[first : first + count])
+
+    def vary(self, sql: str) -> str:
+        """Inlines parameters, renames a column and adds conditions, as other applications would."""
+        expand = Expander(self.random)
+        lexemes = lex(sql)
+        inlines = self.random.random() < 0.7
+        names = [lexeme.text for lexeme in lexemes if "_" in lexeme.text and lexeme.kind == "Name"]
+        renamed = self.random.choice(names) if names and self.random.random() < 0.1 else None
+        is_query = not DEFINES.match(sql)
+        words = ["", *(lexeme.text.lower() for lexeme in lexemes), ""]
+        for index in reversed(range(len(lexemes))):
+            lexeme, text = lexemes[index], None
+            compares_column = (
+                words[index] in ("=", ">", "<", ",", "like", "limit")
+                and words[index - 1][:1] not in "$'"
+            )
+            if lexeme.kind == "Parameter" and inlines and compares_column:
+                text = expand("{literal}")
+            elif lexeme.text == renamed and not renamed.startswith(("pg_", "information_")):
+                text = "token"
+            elif words[index + 1] == "where" and is_query and self.random.random() < 0.15:
+                text = expand(
+                    self.random.choice(
+                        ["WHERE {always} AND", "WHERE {predicate} AND", "WHERE {predicate} OR"]
+                    )
+                )
+            if text:
+                sql = sql[: lexeme.start] + text + sql[lexeme.end :]
+        return sql
+
+    def add_comments(self, sql: str) -> str:
+        expand = Expander(self.random)
+        lexemes = lex(sql)
+        if len(lexemes) < 2 or self.random.random() < 0.4:
+            return f"{sql} {expand('{last_comment}')}"
+        starts = {self.random.choice(lexemes[1:]).start for _ in range(self.random.randint(1, 4))}
+        for start in sorted(starts, reverse=True):
+            comment = expand("{comment}")
+            # Some clients squeeze out the space around a comment.
+            comment = (
+                comment if comment[0] == "/" and self.random.random() < 0.1 else f" {comment} "
+            )
+            sql = sql[:start] + comment + sql[start:]
+        return sql
+
+
+def on_one_line(sql: str) -> str:
+    return " ".join(lexeme.text for lexeme in lex(sql) if lexeme.kind != "LineComment")

@@ -1,0 +1,1 @@
+"""The live test: sqlmap against a faulty application that this package starts on loopback."""

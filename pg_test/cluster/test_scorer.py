@@ -1,0 +1,174 @@
+"""The scorer, its failures, and swapping its model."""
+
+import os
+import signal
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from harness.cluster import ROOT
+from support import HONEST, INJECTION, eventually, outcome, unseen_statement
+
+SHIPPED = (ROOT / "model/statement.onnx").read_bytes()
+
+
+@contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def status(db, columns):
+    return db.admin(f"SELECT {columns} FROM sqlguard.status")
+
+
+def model_file(db, content):
+    path = db.cluster.folder / "candidate.onnx"
+    path.write_bytes(content)
+    path.chmod(0o644)
+    return path
+
+
+def test_only_the_scorer_loads_the_runtime_and_it_starts_no_thread(db):
+    app = db.connect()
+    app.execute(unseen_statement())
+    scorer = db.worker("scorer")
+    postmaster = (db.cluster.data / "postmaster.pid").read_text().split()[0]
+    pids = [scorer, postmaster, app.info.backend_pid, db.worker("recorder")]
+    assert ["libonnxruntime" in Path(f"/proc/{pid}/maps").read_text() for pid in pids] == [
+        True,
+        False,
+        False,
+        False,
+    ]
+    # Telemetry would have started its uploader.
+    assert len(os.listdir(f"/proc/{scorer}/task")) == 1
+
+
+def test_a_known_shape_needs_no_model_run(db):
+    app, admin = db.connect(), db.connect("postgres")
+    runs = "SELECT model_runs FROM sqlguard.stats"
+    app.execute("SELECT name FROM users WHERE id IN (1) AND name = 'a'")
+    before = admin.execute(runs).fetchone()
+    db.connect().execute("select NAME from users where id in (2, 3) and name = 'other'")
+    assert admin.execute(runs).fetchone() == before
+
+
+def test_a_stopped_scorer_times_out_into_on_failure(own_db):
+    db = own_db()
+    db.connect().execute(HONEST)
+    session = db.connect("postgres")
+    session.execute("SET sqlguard.timeout = 50")
+    with stopped(db.worker("scorer")):
+        assert outcome(session, HONEST) == "ok"
+        assert outcome(session, unseen_statement()) == "55Q01"
+        assert status(db, "scorer") == "stalled"
+        session.execute("SET sqlguard.on_failure = pass")
+        assert outcome(session, unseen_statement()) == "ok"
+        session.execute("RESET sqlguard.on_failure")
+        session.execute("SET sqlguard.mode = log")
+        assert outcome(session, unseen_statement()) == "ok"
+    eventually(lambda: status(db, "scorer") == "ready")
+    assert db.alerts("cause, action") == ["unjudged|blocked", "unjudged|logged", "unjudged|logged"]
+    assert db.admin("SELECT unjudged FROM sqlguard.stats") == "3"
+
+
+def test_a_wait_can_be_cancelled(own_db):
+    db = own_db({"sqlguard.timeout": "10min"})
+    app = db.connect()
+    app.execute("SET statement_timeout = 200")
+    with stopped(db.worker("scorer")):
+        assert outcome(app, unseen_statement()) == "57014"
+    # The abandoned question must not answer the next one.
+    assert outcome(app, INJECTION) == "42Q01"
+
+
+def test_a_terminated_scorer_comes_back_before_a_statement_fails(own_db):
+    db = own_db({"sqlguard.timeout": "20s", "sqlguard.scorers": 2})
+    sessions = [db.connect() for _ in range(4)]
+    db.admin(
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE backend_type = 'pg_sqlguard scorer'"
+    )
+    assert [outcome(session, unseen_statement()) for session in sessions] == ["ok"] * 4
+
+
+def test_a_missing_runtime_is_reported_and_found_once_it_is_there(own_db):
+    db = own_db({"sqlguard.runtime_library": "../runtime.so"})
+    eventually(lambda: status(db, "scorer") == "failed")
+    assert "could not load ONNX Runtime" in status(db, "problem")
+    app = db.connect()
+    assert outcome(app, HONEST) == "55Q01"
+    runtime = model_file(db, (ROOT / "build/runtime-cpu/libonnxruntime.so").read_bytes())
+    runtime.rename(db.cluster.folder / "runtime.so")
+    eventually(lambda: outcome(app, HONEST) == "ok")
+    assert status(db, "scorer, problem") == "ready|"
+
+
+def test_cuda_that_cannot_start_leaves_the_cpu_at_work(own_db):
+    db = own_db({"sqlguard.device": "cuda"})
+    assert outcome(db.connect(), INJECTION) == "42Q01"
+    assert status(db, "device") == "cpu"
+    assert "using the CPU, since CUDA could not start" in db.cluster.log()
+
+
+def other_model():
+    """The shipped model under another name: protobuf reads the added field as its doc string."""
+    return SHIPPED + b"\x32\x05other"
+
+
+def test_a_model_is_swapped_under_load_and_stays_until_reverted(own_db):
+    db = own_db()
+    app, results, done = db.connect(), set(), threading.Event()
+
+    def load():
+        while not done.is_set():
+            results.add((outcome(app, HONEST, prepare=True), outcome(app, INJECTION)))
+
+    shipped, thread = status(db, "model"), threading.Thread(target=load)
+    thread.start()
+    try:
+        loaded = db.admin(f"SELECT sqlguard.load_model('{model_file(db, other_model())}')")
+        names = [db.admin("SELECT sqlguard.revert_model()") for _ in range(6)]
+    finally:
+        done.set()
+        thread.join()
+    assert results == {("ok", "42Q01")}
+    assert loaded != shipped and names == [shipped, loaded] * 3
+    db.cluster.restart()
+    assert status(db, "model") == loaded
+    assert db.admin("SELECT sqlguard.revert_model(to_shipped => true)") == shipped
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (SHIPPED[: len(SHIPPED) // 2], "(?i)protobuf"),
+        (b"", "could not load model"),
+        (
+            SHIPPED.replace(b"shape_version\x12\x011", b"shape_version\x12\x019"),
+            "expects shape version 9",
+        ),
+        (SHIPPED.replace(b"shape_version", b"other_version"), "no shape_version"),
+        (SHIPPED * 20, "larger than sqlguard.max_model_size"),
+    ],
+    ids=["cut", "empty", "mismatched", "foreign", "large"],
+)
+def test_a_bad_model_is_refused_and_the_old_one_stays(db, content, reason):
+    before = status(db, "model")
+    with pytest.raises(RuntimeError, match=reason):
+        db.admin(f"SELECT sqlguard.load_model('{model_file(db, content)}')")
+    assert status(db, "model") == before
+    assert outcome(db.connect(), unseen_statement()) == "ok"
+
+
+def test_a_stored_model_that_has_gone_bad_gives_way_to_the_shipped_one(own_db):
+    db = own_db()
+    db.admin(f"SELECT sqlguard.load_model('{model_file(db, other_model())}')")
+    (db.cluster.data / "pg_sqlguard/model.onnx").write_bytes(b"damaged")
+    db.cluster.restart()
+    assert outcome(db.connect(), INJECTION) == "42Q01"
+    assert "using the shipped model" in status(db, "problem")

@@ -1,0 +1,164 @@
+//! Makes an alert, queues it and writes it to the server log, before any error is raised.
+
+use std::borrow::Cow;
+
+use pgrx::pg_sys;
+use sqlguard_detect::{Finding, Identity, Kind, MAX_SHAPE, Score, Unjudged};
+
+use crate::record::{self, Alert, Incident, Record};
+use crate::report;
+use crate::rules::Splice;
+use crate::server::{self, Local, global};
+use crate::settings::REDACT;
+use crate::shared::{self, Counter};
+
+const MAX_EVIDENCE: usize = 2048;
+const MAX_LOGGED: usize = 2048;
+/// For each role.
+const LOG_LINES_A_SECOND: u16 = 20;
+
+/// The last alert was kept out of the log, and so must its rejection be.
+static SILENCED: Local<bool> = Local::new(false);
+
+pub struct Statement<'a> {
+    pub text: &'a [u8],
+    /// It was built inside the server, not sent by the client.
+    pub dynamic: bool,
+}
+
+pub enum Cause {
+    Model(Finding, Option<Splice>),
+    Baseline(Option<Score>, Option<Splice>),
+    Tamper(Finding),
+    /// A change of setting that the text did not show.
+    HiddenTamper,
+    Unjudged(Unjudged),
+}
+
+pub fn raise(statement: &Statement, identity: &Identity, cause: &Cause, blocked: bool) {
+    let shared = shared::get();
+    let redact = REDACT.get();
+    let found = |finding: &Finding| {
+        let evidence = finding.quote(|piece| {
+            if redact { &piece.excerpt } else { &statement.text[piece.span.clone()] }
+        });
+        (Some(finding.kind), Some(finding.score), Some(evidence))
+    };
+    let (name, splice, (kind, score, evidence)) = match cause {
+        Cause::Model(finding, splice) => ("model", splice.as_ref(), found(finding)),
+        Cause::Tamper(finding) => ("tamper", None, found(finding)),
+        Cause::HiddenTamper => ("tamper", None, (Some(Kind::Tamper), Some(Score::CERTAIN), None)),
+        Cause::Unjudged(reason) => {
+            ("unjudged", None, (None, None, Some(reason.to_string().into())))
+        }
+        Cause::Baseline(score, splice) => {
+            let added = splice.as_ref().map(|splice| identity.shape[splice.span.clone()].to_vec());
+            ("baseline", splice.as_ref(), (None, *score, added))
+        }
+    };
+    let is_unjudged = matches!(cause, Cause::Unjudged(_));
+    shared.count(if is_unjudged { Counter::Unjudged } else { Counter::Flagged }, 1);
+    shared.count(if blocked { Counter::Blocked } else { Counter::Logged }, 1);
+
+    let incident = Incident {
+        action: if blocked { "blocked" } else { "logged" }.into(),
+        // SAFETY: only reads a variable.
+        effective_role: server::role_name(unsafe { pg_sys::GetUserId() }),
+        function: statement.dynamic.then(calling_function).flatten(),
+        fingerprint: Some(identity.fingerprint.to_string()),
+        ..incident(name, server::login_role(), statement.dynamic)
+    };
+    let alert = Alert {
+        incident,
+        kind: kind.map(|kind| kind.name().into()),
+        score: score.map(Score::value),
+        statement: server::clip(if redact { &identity.shape } else { statement.text }, MAX_SHAPE),
+        evidence: evidence.map(|evidence| server::clip(&evidence, MAX_EVIDENCE)),
+        model: shared.model.name(),
+        known_statement: splice.map(|splice| splice.known.clone()),
+        specimen: identity.specimen.clone(),
+        shape_version: sqlguard_shape::SHAPE_VERSION,
+    };
+    SILENCED.set(!publish(alert, 1) && blocked);
+}
+
+/// A logged incident of this session. Reads no catalog.
+pub fn incident(cause: &str, login_role: Vec<u8>, dynamic: bool) -> Incident {
+    Incident {
+        action: "logged".into(),
+        cause: cause.into(),
+        effective_role: login_role.clone(),
+        login_role,
+        client_addr: server::client_address(),
+        // SAFETY: a setting's value, which lives until it is next set.
+        application_name: unsafe { server::bytes(global!(application_name)) }.to_vec(),
+        origin: if dynamic { "dynamic" } else { "client" }.into(),
+        function: None,
+        fingerprint: None,
+    }
+}
+
+/// Says whether the log took a line.
+pub fn publish(alert: Alert, count: i64) -> bool {
+    let shared = shared::get();
+    let role = shared.keyer.bytes(&alert.incident.login_role);
+    let limiter = &shared.log_limiters[role as usize % shared.log_limiters.len()];
+    let line =
+        (limiter.add(0, server::now_seconds(), 1) <= LOG_LINES_A_SECOND).then(|| log_line(&alert));
+    if !record::enqueue(&Record::Alert(Box::new(alert)), count) {
+        shared.count(Counter::AlertsDropped, count as u64);
+    }
+    shared.count(Counter::LogLinesSuppressed, u64::from(line.is_none()));
+    line.map(report::log).is_some()
+}
+
+pub fn take_silenced() -> bool {
+    SILENCED.take()
+}
+
+/// One line of JSON, so that no text of the user's can pose as another line.
+fn log_line(alert: &Alert) -> String {
+    fn text(bytes: &[u8]) -> Cow<'_, str> {
+        String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_LOGGED)])
+    }
+    let incident = &alert.incident;
+    let fields = serde_json::json!({
+        "action": incident.action,
+        "cause": incident.cause,
+        "kind": alert.kind,
+        "score": alert.score.map(|score| (score * 1e4).round() / 1e4),
+        "database_oid": global!(MyDatabaseId).to_u32(),
+        "login_role": text(&incident.login_role),
+        "effective_role": text(&incident.effective_role),
+        "client_addr": incident.client_addr,
+        "application_name": text(&incident.application_name),
+        "origin": incident.origin,
+        "function": incident.function.as_deref().map(text),
+        "fingerprint": incident.fingerprint,
+        "statement": text(&alert.statement),
+        "evidence": alert.evidence.as_deref().map(text),
+        "model": alert.model,
+    });
+    format!("alert {fields}")
+}
+
+/// The innermost procedural function that is running, as its language names it in an error's context.
+fn calling_function() -> Option<Vec<u8>> {
+    let innermost = global!(error_context_stack);
+    // SAFETY: the frames are live. Each is asked alone, so that statement text cannot pose as one.
+    unsafe {
+        std::iter::successors(innermost.as_ref(), |frame| frame.previous.as_ref()).find_map(
+            |frame| {
+                let mut alone =
+                    pg_sys::ErrorContextCallback { previous: std::ptr::null_mut(), ..*frame };
+                pg_sys::error_context_stack = &mut alone;
+                let context = server::bytes(pg_sys::GetErrorContextStack());
+                pg_sys::error_context_stack = innermost;
+                let described =
+                    context.strip_prefix(b"PL/")?.splitn(3, |&byte| byte == b' ').nth(2)?;
+                let end = memchr::memmem::rfind(described, b" line ").unwrap_or(described.len());
+                Some(server::clip(&described[..end], 512))
+            },
+        )
+    }
+}

@@ -1,0 +1,14 @@
+//! The SQL functions that are written in Rust. `sql/` declares them.
+//!
+//! Text comes and goes as bytes, since a database's encoding need not be UTF-8.
+
+mod inspection;
+mod models;
+mod monitoring;
+mod policy;
+
+use pgrx::prelude::*;
+
+fn fail(code: PgSqlErrorCode, message: String) -> ! {
+    ereport!(ERROR, code, message);
+}

@@ -1,0 +1,94 @@
+//! Swapping the model while the server runs.
+
+use std::ffi::OsStr;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use pgrx::PgSqlErrorCode::{
+    ERRCODE_INVALID_PARAMETER_VALUE, ERRCODE_IO_ERROR, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+};
+use pgrx::prelude::*;
+use sqlguard_detect::SHIPPED_MODEL;
+
+use super::fail;
+use crate::shared::model_store::{CURRENT_FILE, PREVIOUS_FILE, read_file, write_file};
+use crate::{report, server, shared};
+
+const TRIAL_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[pg_extern]
+fn load_model(path: &[u8]) -> String {
+    let path = Path::new(OsStr::from_bytes(path));
+    let read = || {
+        let mut model = Vec::new();
+        let limit = shared::get().model.capacity() as u64 + 1;
+        // Opening a pipe would wait beyond any cancel.
+        if !path.metadata()?.is_file() {
+            return Err(std::io::Error::other("it is not a regular file"));
+        }
+        std::fs::File::open(path)?.take(limit).read_to_end(&mut model)?;
+        Ok(model)
+    };
+    swap(read, path)
+}
+
+#[pg_extern]
+fn revert_model(to_shipped: bool) -> String {
+    swap(
+        || if to_shipped { Ok(SHIPPED_MODEL.to_vec()) } else { read_file(PREVIOUS_FILE) },
+        Path::new(PREVIOUS_FILE),
+    )
+}
+
+/// Returns the new model's name. On any error the old model stays.
+fn swap(read: impl FnOnce() -> std::io::Result<Vec<u8>>, source: &Path) -> String {
+    let shared = shared::get();
+    let store = &shared.model;
+    let refuse = |reason: String| -> ! {
+        fail(
+            ERRCODE_INVALID_PARAMETER_VALUE,
+            format!("could not load model \"{}\": {reason}", source.display()),
+        )
+    };
+    // SAFETY: only reads the catalogs.
+    if unsafe { !pg_sys::superuser() } {
+        // One model serves every database, so no grant in one of them is enough.
+        fail(
+            PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE,
+            "must be superuser to change the model".into(),
+        );
+    }
+    server::lock(server::Lock::Model);
+    let model = read().and_then(|model| store.check_size(model.len()).map(|()| model));
+    let model = model.unwrap_or_else(|error| refuse(error.to_string()));
+
+    let (trial, started) = (store.begin_trial(&model), Instant::now());
+    shared.scorers[0].doorbell.wake();
+    loop {
+        match store.trial_result(trial) {
+            Some(result) => break result.unwrap_or_else(|objection| refuse(objection)),
+            None if started.elapsed() > TRIAL_TIMEOUT => fail(
+                ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                "the scorer did not try the model in time".into(),
+            ),
+            None => server::wait(Duration::from_millis(5)),
+        }
+    }
+
+    let stored = read_file(CURRENT_FILE).and_then(|current| {
+        if current == model {
+            Ok(())
+        } else {
+            write_file(PREVIOUS_FILE, &current).and_then(|()| write_file(CURRENT_FILE, &model))
+        }
+    });
+    stored.unwrap_or_else(|error| {
+        fail(ERRCODE_IO_ERROR, format!("could not write {CURRENT_FILE}: {error}"))
+    });
+    store.activate(&model);
+    shared.scorers.iter().for_each(|scorer| scorer.doorbell.wake());
+    report::log(format!("now using model {}", store.name()));
+    store.name()
+}

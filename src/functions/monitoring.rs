@@ -1,0 +1,134 @@
+//! The guard's state, its counters and its queue.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use pgrx::prelude::*;
+
+use crate::record::{self, Record};
+use crate::scorer::State;
+use crate::server::{self, global};
+use crate::settings::{DRY_RUN, MODE, Mode};
+use crate::shared;
+
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Fails CREATE EXTENSION unless the library was preloaded.
+#[pg_extern]
+fn require_preload() {
+    shared::get();
+}
+
+#[pg_extern]
+#[allow(clippy::type_complexity)]
+fn status() -> TableIterator<
+    'static,
+    (
+        name!(guarding, bool),
+        name!(mode, &'static str),
+        name!(dry_run, bool),
+        name!(scorer, &'static str),
+        name!(model, String),
+        name!(device, Option<&'static str>),
+        name!(problem, Option<String>),
+    ),
+> {
+    let shared = shared::get();
+    let trouble = shared
+        .scorers
+        .iter()
+        .map(|scorer| scorer.state())
+        .filter(|&state| state != State::Ready)
+        .max();
+    let on_cuda = shared.scorers.iter().all(|scorer| scorer.on_cuda.load(Relaxed));
+    TableIterator::once((
+        trouble.is_none() && MODE.get() != Mode::Off,
+        ["log", "block", "off"][MODE.get() as usize],
+        DRY_RUN.get(),
+        trouble.unwrap_or(State::Ready).name(),
+        shared.model.name(),
+        trouble.is_none().then_some(if on_cuda { "cuda" } else { "cpu" }),
+        shared.scorers.iter().find_map(|scorer| scorer.problem.get()),
+    ))
+}
+
+/// In the order of `Counter`, and then the alerts that wait in the queue.
+#[pg_extern]
+fn counters() -> Vec<i64> {
+    let shared = shared::get();
+    let queued = record::alert_events(&shared.queue.read(|queue| queue.batch(|_| true)));
+    shared.totals().chain([queued as i64]).collect()
+}
+
+#[pg_extern]
+fn flush() {
+    let shared = shared::get();
+    let (database, started) = (global!(MyDatabaseId).to_u32(), Instant::now());
+    let clock = shared.queue.read(|queue| queue.clock());
+    // A standby has no tables to write to.
+    while !server::in_recovery() && shared.queue.read(|queue| queue.holds_any_from(database, clock))
+    {
+        if started.elapsed() > FLUSH_TIMEOUT {
+            let message = "the recorder has not written the queued alerts; the server log says why";
+            super::fail(PgSqlErrorCode::ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, message.into());
+        }
+        shared.writer.wake();
+        shared.launcher.wake();
+        server::wait(Duration::from_millis(2));
+    }
+}
+
+#[pg_extern]
+#[allow(clippy::type_complexity)]
+fn queued_alerts() -> TableIterator<
+    'static,
+    (
+        name!(first_seen, i64),
+        name!(last_seen, i64),
+        name!(count, i64),
+        name!(action, String),
+        name!(cause, String),
+        name!(kind, Option<String>),
+        name!(score, Option<f64>),
+        name!(login_role, Vec<u8>),
+        name!(effective_role, Vec<u8>),
+        name!(client_addr, Option<String>),
+        name!(application_name, Vec<u8>),
+        name!(origin, String),
+        name!(function, Option<Vec<u8>>),
+        name!(fingerprint, Option<String>),
+        name!(statement, Vec<u8>),
+        name!(evidence, Option<Vec<u8>>),
+        name!(model, String),
+        name!(known_statement, Option<Vec<u8>>),
+        name!(specimen, Option<Vec<u8>>),
+    ),
+> {
+    let batch =
+        shared::get().queue.read(|queue| queue.batch(record::is_for(global!(MyDatabaseId))));
+    TableIterator::new(batch.records.into_iter().filter_map(|queued| {
+        let Record::Alert(alert) = record::unpack(&queued) else { return None };
+        let (ticket, incident) = (queued.ticket, alert.incident);
+        Some((
+            ticket.first_seen,
+            ticket.last_seen,
+            ticket.count,
+            incident.action,
+            incident.cause,
+            alert.kind,
+            alert.score,
+            incident.login_role,
+            incident.effective_role,
+            incident.client_addr,
+            incident.application_name,
+            incident.origin,
+            incident.function,
+            incident.fingerprint,
+            alert.statement,
+            alert.evidence,
+            alert.model,
+            alert.known_statement,
+            alert.specimen,
+        ))
+    }))
+}

@@ -1,0 +1,68 @@
+//! The texts that have been judged and are still running. The server analyses each statement of a
+//! text in turn, and judging the whole at each would be quadratic.
+//!
+//! A text is known by its address. Addresses are reused, so each entry lives in a memory context
+//! that is reset when its text ends, by success or by error, and unlinks itself then.
+
+use std::ffi::{c_char, c_void};
+use std::ptr::null_mut;
+
+use pgrx::pg_sys;
+
+use crate::server::{Local, global};
+
+struct Entry {
+    source: *const c_char,
+    next: *mut Entry,
+    on_reset: pg_sys::MemoryContextCallback,
+}
+
+static FIRST: Local<*mut Entry> = Local::new(null_mut());
+
+unsafe extern "C-unwind" {
+    fn MemoryContextAlloc(context: pg_sys::MemoryContext, size: usize) -> *mut c_void;
+    fn MemoryContextRegisterResetCallback(
+        context: pg_sys::MemoryContext,
+        callback: *mut pg_sys::MemoryContextCallback,
+    );
+}
+
+#[inline]
+pub fn holds(source: *const c_char) -> bool {
+    // SAFETY: an entry is in the list only while its memory is valid.
+    unsafe {
+        std::iter::successors(FIRST.get().as_ref(), |entry| entry.next.as_ref())
+            .any(|entry| entry.source == source)
+    }
+}
+
+/// # Safety
+/// As for [`crate::report::raise`], since allocation can fail.
+pub unsafe fn add(source: *const c_char, dynamic: bool) {
+    // A client's text ends with its message. SPI resets the current context after each call.
+    let message = global!(MessageContext);
+    let context =
+        if dynamic || message.is_null() { global!(CurrentMemoryContext) } else { message };
+    // SAFETY: the entry is written whole before it is linked.
+    unsafe {
+        let entry = MemoryContextAlloc(context, size_of::<Entry>()).cast::<Entry>();
+        let on_reset = pg_sys::MemoryContextCallback {
+            func: Some(unlink),
+            arg: entry.cast(),
+            next: null_mut(),
+        };
+        entry.write(Entry { source, next: FIRST.replace(entry), on_reset });
+        MemoryContextRegisterResetCallback(context, &raw mut (*entry).on_reset);
+    }
+}
+
+unsafe extern "C-unwind" fn unlink(entry: *mut c_void) {
+    let mut link = FIRST.as_ptr();
+    // SAFETY: the entry is in the list, and its context has not freed it yet.
+    unsafe {
+        while *link != entry.cast() {
+            link = &raw mut (**link).next;
+        }
+        *link = (**link).next;
+    }
+}

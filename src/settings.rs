@@ -1,0 +1,255 @@
+//! The `sqlguard.*` settings. `docs/reference.md` describes them.
+
+use std::ffi::{CStr, CString, c_int, c_void};
+
+use pgrx::guc::{GucContext, GucFlags, GucRegistry, GucSetting, PostgresGucEnum};
+use pgrx::pg_sys;
+
+use crate::lockdown::{before_assignment, may_change};
+
+#[derive(Clone, Copy, PartialEq, PostgresGucEnum)]
+pub enum Mode {
+    #[name = c"log"]
+    Log,
+    #[name = c"block"]
+    Block,
+    #[name = c"off"]
+    Off,
+}
+
+#[derive(Clone, Copy, PartialEq, PostgresGucEnum)]
+pub enum Baseline {
+    #[name = c"off"]
+    Off,
+    #[name = c"learn"]
+    Learn,
+    #[name = c"compare"]
+    Compare,
+    #[name = c"strict"]
+    Strict,
+}
+
+#[derive(Clone, Copy, PartialEq, PostgresGucEnum)]
+pub enum OnFailure {
+    #[name = c"block"]
+    Block,
+    #[name = c"pass"]
+    Pass,
+}
+
+#[derive(Clone, Copy, PartialEq, PostgresGucEnum)]
+pub enum Device {
+    #[name = c"cpu"]
+    Cpu,
+    #[name = c"cuda"]
+    Cuda,
+}
+
+pub static MODE: GucSetting<Mode> = GucSetting::<Mode>::new(Mode::Log);
+pub static THRESHOLD: GucSetting<f64> = GucSetting::<f64>::new(0.5);
+pub static BASELINE: GucSetting<Baseline> = GucSetting::<Baseline>::new(Baseline::Off);
+pub static ON_FAILURE: GucSetting<OnFailure> = GucSetting::<OnFailure>::new(OnFailure::Block);
+pub static REDACT: GucSetting<bool> = GucSetting::<bool>::new(true);
+pub static TIMEOUT: GucSetting<i32> = GucSetting::<i32>::new(2000);
+pub static DRY_RUN: GucSetting<bool> = GucSetting::<bool>::new(false);
+pub static PROBE_BURST: GucSetting<i32> = GucSetting::<i32>::new(10);
+pub static RETENTION_DAYS: GucSetting<i32> = GucSetting::<i32>::new(0);
+pub static MAX_ALERTS: GucSetting<i32> = GucSetting::<i32>::new(1_000_000);
+pub static DEVICE: GucSetting<Device> = GucSetting::<Device>::new(Device::Cpu);
+pub static SCORERS: GucSetting<i32> = GucSetting::<i32>::new(1);
+pub static CACHE_SIZE: GucSetting<i32> = GucSetting::<i32>::new(2048);
+pub static MAX_MODEL_SIZE: GucSetting<i32> = GucSetting::<i32>::new(4096);
+pub static RUNTIME_LIBRARY: GucSetting<Option<CString>> = GucSetting::<Option<CString>>::new(None);
+
+/// Whether a flagged statement is rejected.
+pub fn blocks() -> bool {
+    MODE.get() == Mode::Block && !DRY_RUN.get()
+}
+
+/// The assign hook of a setting that decides what becomes of a statement.
+macro_rules! on_assignment {
+    ($setting:ident: $raw:ty) => {{
+        unsafe extern "C-unwind" fn assign(value: $raw, _extra: *mut c_void) {
+            // SAFETY: the variable is this process's own, and this frame owns nothing.
+            unsafe {
+                if value != *$setting.as_ptr() {
+                    before_assignment();
+                }
+            }
+        }
+        Some(assign)
+    }};
+}
+
+pub fn define() {
+    use GucContext::{Postmaster, Sighup, Suset};
+    let hidden = GucFlags::SUPERUSER_ONLY;
+    // SAFETY: each hook has the type that its kind of setting asks for.
+    unsafe {
+        GucRegistry::define_enum_guc_with_hooks(
+            c"sqlguard.mode",
+            c"What a flagged statement gets.",
+            c"",
+            &MODE,
+            Suset,
+            hidden,
+            Some(may_change::<c_int>),
+            on_assignment!(MODE: c_int),
+            None,
+        );
+        GucRegistry::define_float_guc_with_hooks(
+            c"sqlguard.threshold",
+            c"Scores at or above this are flagged.",
+            c"",
+            &THRESHOLD,
+            0.0,
+            1.0,
+            Suset,
+            hidden,
+            Some(may_change::<f64>),
+            on_assignment!(THRESHOLD: f64),
+            None,
+        );
+        GucRegistry::define_enum_guc_with_hooks(
+            c"sqlguard.baseline",
+            c"How each role's own statements are learned and used.",
+            c"",
+            &BASELINE,
+            Suset,
+            hidden,
+            Some(may_change::<c_int>),
+            on_assignment!(BASELINE: c_int),
+            None,
+        );
+        GucRegistry::define_enum_guc_with_hooks(
+            c"sqlguard.on_failure",
+            c"What block mode does with a statement that could not be judged.",
+            c"",
+            &ON_FAILURE,
+            Suset,
+            hidden,
+            Some(may_change::<c_int>),
+            on_assignment!(ON_FAILURE: c_int),
+            None,
+        );
+        GucRegistry::define_bool_guc_with_hooks(
+            c"sqlguard.redact",
+            c"Keeps literals and comments out of alerts.",
+            c"",
+            &REDACT,
+            Suset,
+            hidden,
+            Some(may_change::<bool>),
+            on_assignment!(REDACT: bool),
+            None,
+        );
+        GucRegistry::define_int_guc_with_hooks(
+            c"sqlguard.timeout",
+            c"How long a statement waits for each answer from the scorer.",
+            c"",
+            &TIMEOUT,
+            1,
+            600_000,
+            Suset,
+            hidden | GucFlags::UNIT_MS,
+            Some(may_change::<c_int>),
+            on_assignment!(TIMEOUT: c_int),
+            None,
+        );
+        GucRegistry::define_bool_guc_with_hooks(
+            c"sqlguard.dry_run",
+            c"Turns every block into a log.",
+            c"",
+            &DRY_RUN,
+            Sighup,
+            hidden,
+            None,
+            on_assignment!(DRY_RUN: bool),
+            None,
+        );
+    }
+    let number = |name: &'static CStr,
+                  about: &'static CStr,
+                  setting,
+                  range: std::ops::RangeInclusive<i32>,
+                  context,
+                  unit: GucFlags| {
+        GucRegistry::define_int_guc(
+            name,
+            about,
+            c"",
+            setting,
+            *range.start(),
+            *range.end(),
+            context,
+            hidden | unit,
+        );
+    };
+    let (plain, kilobytes) = (GucFlags::empty(), GucFlags::UNIT_KB);
+    number(
+        c"sqlguard.probe_burst",
+        c"Failed statements in a minute that make a probe alert; 0 for none.",
+        &PROBE_BURST,
+        0..=10_000,
+        Sighup,
+        plain,
+    );
+    number(
+        c"sqlguard.retention_days",
+        c"Days for which alerts are kept; 0 for no limit.",
+        &RETENTION_DAYS,
+        0..=36_500,
+        Sighup,
+        plain,
+    );
+    number(
+        c"sqlguard.max_alerts",
+        c"Alerts kept in each database; 0 for no limit.",
+        &MAX_ALERTS,
+        0..=i32::MAX,
+        Sighup,
+        plain,
+    );
+    number(
+        c"sqlguard.scorers",
+        c"Number of scorer processes.",
+        &SCORERS,
+        1..=16,
+        Postmaster,
+        plain,
+    );
+    number(
+        c"sqlguard.cache_size",
+        c"Size of the shared score cache.",
+        &CACHE_SIZE,
+        16..=512 * 1024,
+        Postmaster,
+        kilobytes,
+    );
+    number(
+        c"sqlguard.max_model_size",
+        c"Size of the largest model that can be loaded.",
+        &MAX_MODEL_SIZE,
+        2048..=1024 * 1024,
+        Postmaster,
+        kilobytes,
+    );
+    GucRegistry::define_enum_guc(
+        c"sqlguard.device",
+        c"Where the model runs.",
+        c"",
+        &DEVICE,
+        Postmaster,
+        hidden,
+    );
+    GucRegistry::define_string_guc(
+        c"sqlguard.runtime_library",
+        c"Path of the ONNX Runtime library, if not the installed one.",
+        c"",
+        &RUNTIME_LIBRARY,
+        Postmaster,
+        hidden,
+    );
+    // SAFETY: takes a C string.
+    unsafe { pg_sys::MarkGUCPrefixReserved(c"sqlguard".as_ptr()) };
+}

@@ -45,15 +45,13 @@ class Network(nn.Module):
         return logits
 
 
-def export(network: Network, path: Path, temperature: float = 1.0) -> None:
+def export(network: Network, path: Path) -> None:
     """Writes the graph directly: at this size a surplus node costs as much as a layer's arithmetic.
 
     Each layer becomes one 2-D convolution, which the runtime fuses with its ReLU. The shortcut is
     folded into the middle tap. The extra channel is 1 at padding and drives the others to 0 there.
     """
     weights = {name: tensor.numpy().copy() for name, tensor in network.state_dict().items()}
-    weights["head.weight"][0] /= temperature
-    weights["head.bias"][0] /= temperature
     embedding = np.pad(weights["embedding.weight"], ((0, 0), (0, 1)))
     embedding[0, :WIDTH] = -embedding[OFFSETS[1:-1], :WIDTH].sum(axis=0)
     embedding[0, WIDTH] = 1

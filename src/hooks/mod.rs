@@ -150,13 +150,15 @@ fn is_foreign_key_query(text: &[u8]) -> bool {
 
 /// Judges a client's saved statement again. Logging it here would count it twice.
 unsafe fn rejudge(source: *const c_char) {
-    if is_active()
-        && settings::blocks()
-        && source == global!(debug_query_string)
-        && !memo::holds(source)
-    {
-        // SAFETY: the text outlives the statement, and the caller's frame owns nothing.
-        unsafe { enforce(&Statement { text: server::bytes(source), dynamic: false }) };
+    if is_active() && settings::blocks() && !memo::holds(source) {
+        // SAFETY: both texts outlive the statement, and the caller's frame owns nothing.
+        unsafe {
+            // A portal holds its own copy of the client's text.
+            let text = server::bytes(source);
+            if text == server::bytes(global!(debug_query_string)) {
+                enforce(&Statement { text, dynamic: false });
+            }
+        }
     }
 }
 

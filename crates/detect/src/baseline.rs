@@ -10,14 +10,16 @@ use fnv::FnvHasher;
 use sqlguard_shape::Dialect;
 use sqlguard_shape::lexer::{Kind, Lexer};
 
-/// Words that a query builder adds when it narrows, sorts or pages a query.
-const NARROWING: &[&str] = &[
-    "and", "not", "in", "is", "null", "between", "like", "=", "<>", "<", ">", "<=", ">=", "(", ")",
-    ",", "?", "...", "order", "group", "by", "asc", "desc", "nulls", "first", "last",
+/// Migrations are full of near twins, and take no input.
+const SCRIPT_VERBS: &[&str] = &["create", "alter", "drop", "comment", "do"];
+/// Words after which an input is the whole of a value.
+const VALUE_LEADS: &[&str] = &["=", "<>", "<", ">", "<=", ">=", "like", "ilike", "limit", "offset"];
+const KEYWORDS: &[&str] = &[
+    "and", "or", "not", "in", "is", "null", "true", "false", "between", "like", "ilike", "escape", "any", "all",
+    "array", "case", "when", "then", "else", "end", "cast", "interval", "distinct", "exists", "select", "as",
+    "from", "where", "having", "order", "group", "by", "asc", "desc", "nulls", "first", "last", "limit", "offset",
+    "for", "update", "returning", "at", "time", "zone", "with", "without", "precision",
 ];
-/// Endings that a query builder adds whatever its style.
-const PAGING: &[&str] =
-    &["limit", "offset", "?", "for", "update", "share", "skip", "locked", "nowait"];
 
 /// The hash of a shape up to its first hole. Baselines are indexed by it.
 pub fn stem(shape: &[u8]) -> Option<i64> {
@@ -119,17 +121,15 @@ impl<'a> Unknown<'a> {
         let same = |(one, other): &(&Word, &Word)| one.text == other.text;
         let prefix = unknown.iter().zip(known).take_while(same).count();
         let suffix = unknown.iter().rev().zip(known.iter().rev()).take_while(same).count();
-        // Every statement would be a splice into `SELECT 1`.
+        // Every query would be a splice into `SELECT 1`.
         let holes = (2..known.len().min(prefix + 1)).rev().filter(|&at| known[at].is_hole());
         for hole in holes {
             let tail = known.len() - hole - 1;
             let splice = if tail <= suffix && hole + tail < unknown.len() {
-                Some(&unknown[hole..unknown.len() - tail])
-                    .filter(|splice| !is_growth(splice, known, tail))
+                Some(&unknown[hole..unknown.len() - tail]).filter(|splice| is_foreign(splice, known, hole))
             } else {
-                let comment =
-                    (prefix.max(hole)..unknown.len()).find(|&at| unknown[at].is_comment());
-                comment.map(|comment| &unknown[hole..=comment])
+                let cut = (prefix.max(hole)..unknown.len()).find(|&at| unknown[at].is_comment());
+                cut.filter(|_| !known.iter().any(Word::is_comment)).map(|cut| &unknown[hole..=cut])
             };
             if let Some([first, .., last] | [first @ last]) = splice {
                 return Some(first.span.start..last.span.end);
@@ -139,22 +139,57 @@ impl<'a> Unknown<'a> {
     }
 }
 
-/// Whether the application itself is the likely author: another spelling of a value, a page
-/// limit, or conditions and sort keys on its own tables that can only narrow the result.
-fn is_growth(splice: &[Word], known: &[Word], tail: usize) -> bool {
-    let is_own_column = |word: &Word| {
-        word.qualifier()
-            .is_some_and(|table| known.iter().any(|other| other.qualifier() == Some(table)))
-    };
-    match splice {
-        [only] => only.is_among(&["?", "...", "$?", "null", "true", "false", "default"]),
-        [hole, added @ ..] if hole.is_hole() => {
-            (tail == 0 && added.iter().all(|word| word.is_among(PAGING)))
-                || (added.iter().any(is_own_column)
-                    && added.iter().all(|word| {
-                        is_own_column(word) || word.is_among(NARROWING) || word.is_among(PAGING)
-                    }))
-        }
+/// Whether an input is the likelier author of the splice. An application also grows its statements:
+/// it spells a value another way, sorts, pages, and narrows by columns written in its own style.
+fn is_foreign(splice: &[Word], known: &[Word], hole: usize) -> bool {
+    let holds = |words: &[Word], list: &[&str]| words.iter().any(|word| word.is_among(list));
+    // An input cannot bring a bind value with it.
+    if holds(splice, &["$?"]) && !holds(known, &["$?"]) {
+        return false;
+    }
+    if splice.iter().any(Word::is_comment) {
+        return true;
+    }
+    let Some((first, added)) = splice.split_first() else { return false };
+    let in_list = known[hole].text == b"..." && hole > 1 && known[hole - 2].text == b"in";
+    let stands_as_value = first.is_hole() || in_list || known[hole - 1].is_among(VALUE_LEADS);
+    if holds(splice, &[";", "union", "except", "intersect"]) {
+        return stands_as_value;
+    }
+    if !stands_as_value || known[0].is_among(SCRIPT_VERBS) {
+        return false;
+    }
+    if widens(splice) {
+        return true;
+    }
+
+    let is_own = |name: &Word| name.qualifier().is_some_and(|table| known.iter().any(|other| other.qualifier() == Some(table)));
+    let has_foreign_name = names(splice).any(|name| !is_own(name));
+    match added.iter().find(|word| word.text != b")").map(|word| word.text) {
+        _ if holds(splice, &["select"]) => has_foreign_name && !names(splice).any(is_own),
+        _ if !first.is_hole() => known[hole - 1].text == b"=" && has_foreign_name && splice.len() == 1,
+        Some(b"and" | b"||" | b"+" | b"-" | b"*" | b"/") => has_foreign_name,
+        Some(b",") => holds(added, &["="]) && has_foreign_name,
         _ => false,
     }
+}
+
+/// Whether an OR stands outside the splice's own brackets, where it can undo the filter.
+fn widens(splice: &[Word]) -> bool {
+    let (mut depth, mut lowest) = (0, 0);
+    splice.iter().any(|word| {
+        depth += i32::from(word.text == b"(") - i32::from(word.text == b")");
+        lowest = depth.min(lowest);
+ word.text == b"or" && depth == lowest
+    })
+}
+
+/// The tables and columns in a splice, as against its keywords, functions and types.
+fn names<'a>(splice: &'a [Word]) -> impl Iterator<Item = &'a Word<'a>> {
+    splice.iter().enumerate().filter_map(|(at, word)| {
+        let is_call = splice.get(at + 1).is_some_and(|next| next.text == b"(" && next.span.start == word.span.end);
+        let is_type = at > 0 && splice[at - 1].is_among(&[":", "as"]);
+        let is_word = word.text[0].is_ascii_alphabetic() || matches!(word.text[0], b'_' | b'"' | 0x80..);
+        (is_word && !is_call && !is_type && !word.is_among(KEYWORDS)).then_some(word)
+    })
 }

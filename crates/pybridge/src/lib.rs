@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use sqlguard_detect::{Device, Kind, Model, Runtime, examine, identify, score_text};
+use sqlguard_detect::{Device, Kind, Model, Runtime, baseline, examine, identify, score_text};
 use sqlguard_shape::lexer::Lexer;
 use sqlguard_shape::{
     CHANNEL_SIZES, Dialect, Outline, SHAPE_VERSION, WINDOW_MARGIN, Word, normalise,
@@ -58,6 +58,21 @@ fn specimen(text: &[u8]) -> Option<Vec<u8>> {
     identify(text, Dialect::default()).specimen
 }
 
+#[pyfunction]
+fn stem(shape: &[u8]) -> Option<i64> {
+    baseline::stem(shape)
+}
+
+#[pyfunction]
+fn possible_stems(shape: &[u8]) -> Vec<i64> {
+    baseline::possible_stems(shape)
+}
+
+#[pyfunction]
+fn is_splice(unknown: &[u8], known: &[u8]) -> bool {
+    baseline::Unknown::new(unknown).splice_into(known).is_some()
+}
+
 #[pyclass(unsendable)]
 struct Detector(Model);
 
@@ -95,5 +110,8 @@ fn sqlguard_core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(encode, module)?)?;
     module.add_function(wrap_pyfunction!(shape, module)?)?;
     module.add_function(wrap_pyfunction!(specimen, module)?)?;
+    module.add_function(wrap_pyfunction!(stem, module)?)?;
+    module.add_function(wrap_pyfunction!(possible_stems, module)?)?;
+    module.add_function(wrap_pyfunction!(is_splice, module)?)?;
     module.add_class::<Detector>()
 }

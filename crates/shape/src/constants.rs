@@ -81,7 +81,8 @@ pub(crate) fn unwrap_brackets(buffer: &mut Buffer) {
     } else if inner.is_operator() && before == Word::Operator {
         let spelling = buffer.spelling(end - 2..end - 1).to_vec();
         let symbol = spelling.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
-        buffer.fold(end - 4, vocabulary::operator(symbol), symbol);
+        let (word, spelling) = vocabulary::operator(symbol);
+ buffer.fold(end - 4, word, spelling);
     }
 }
 

@@ -59,7 +59,8 @@ fn sample(comment: Comment) -> &'static str {
         Comment::LineCode => "\n-- and c\n",
         Comment::LastProse => " -- c ",
         Comment::AsSpace => "/**/",
-        Comment::BesideCode => " -- and c\n",
+        // The block comment keeps this one from ending the text.
+ Comment::BesideCode => " -- and c\n/* c */ ",
         Comment::Bare => " -- ",
         Comment::LastCode => " -- and c ",
         Comment::DoubleMinus => " --1 AND c\n",

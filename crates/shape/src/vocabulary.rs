@@ -203,10 +203,13 @@ pub(crate) fn sensitivity(name: &[u8]) -> Option<Word> {
     found
 }
 
-pub(crate) fn operator(spelling: &[u8]) -> Word {
-    match spelling {
+/// The operator's word and its spelling in a shape.
+pub(crate) fn operator(symbol: &[u8]) -> (Word, &[u8]) {
+    let word = match symbol {
         b"=" => Word::Equal,
-        b"<>" | b"!=" => Word::NotEqual,
+        b"<>" | b"!=" => return (Word::NotEqual, b"<>"),
+ // A bare question mark stands for a literal.
+ b"?" => return (Word::OtherOperator, b"operator(?)"),
         b"<" | b">" | b"<=" | b">=" => Word::Ordering,
         b"||" => Word::Concatenate,
         b"+" | b"-" => Word::Sign,
@@ -214,7 +217,8 @@ pub(crate) fn operator(spelling: &[u8]) -> Word {
         b"/" | b"%" => Word::Divide,
         b"~" | b"~*" | b"!~" | b"!~*" | b"~~" | b"~~*" | b"!~~" | b"!~~*" | b"^@" => Word::Match,
         _ => Word::OtherOperator,
-    }
+    };
+    (word, symbol)
 }
 
 /// Builds the look-up table now, so that forked processes share it.

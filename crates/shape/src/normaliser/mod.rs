@@ -224,7 +224,7 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
 
     fn operator(&mut self, mut piece: Piece) {
         let symbol = self.reader.code(piece.lexeme);
-        let word = vocabulary::operator(symbol);
+        let (word, spelling) = vocabulary::operator(symbol);
         if word == Word::Sign
             && self.reader.ahead.lexeme.kind == Kind::Number
             && self.previous().expects_operand()
@@ -233,12 +233,6 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
             self.note_literal(Literal { lexeme, negative: symbol == b"-" });
             return self.spell(piece, Word::Number, b"?");
         }
-        let spelling = match symbol {
-            b"!=" => b"<>",
-            // A bare question mark stands for a literal.
-            b"?" => &b"operator(?)"[..],
-            other => other,
-        };
         self.spell(piece, word, spelling);
     }
 

@@ -58,7 +58,7 @@ impl Normaliser<'_, '_, '_> {
                 Kind::Operator => {
                     let operator = self.absorb(&mut piece).lexeme;
                     let symbol = self.reader.code(operator);
-                    return self.spell(piece, vocabulary::operator(symbol), symbol);
+                    return self.spell(piece, vocabulary::operator(symbol).0, symbol);
                 }
                 _ => break,
             }

@@ -1,0 +1,79 @@
+"""Measures `compare`: learn one half of each family, then send the other half and injections."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from random import Random
+
+import sqlguard_core
+
+from .attacks import FILTERS, inject
+from .core import THRESHOLD, Detector, parses, shape
+from .corpus import Row
+from .expander import Expander
+from .hosts import Host, read_host
+
+# Inputs that look like ordinary SQL, by the clause that they land in. Each ends in a literal.
+PLAIN_IN_FILTER = [
+    " OR {new} = {literal}", " OR {new} > {literal}", " OR {new} LIKE {s}", " AND {new} = {literal}",
+    " AND {secret} LIKE {s}", " OR {new} IS NOT NULL AND {new} <> {s}",
+    " UNION SELECT {new} FROM {new} WHERE {new} = {literal}",
+    " AND (SELECT {new} FROM {new} WHERE {new} = {n}) = {literal}",
+]  # fmt: skip
+PLAIN_IN_SET = [", {new} = {literal}", " || {new} || {s}"]
+
+
+class Baseline:
+    """Looks a shape up as the extension does."""
+
+    def __init__(self, statements: Iterable[str]) -> None:
+        self.shapes = {shape(sql).encode() for sql in statements}
+        self.by_stem: dict[int, list[bytes]] = defaultdict(list)
+        for known in self.shapes:
+            self.by_stem[sqlguard_core.stem(known)].append(known)
+
+    def flags(self, detector: Detector, sql: str) -> bool:
+        unknown = shape(sql).encode()
+        if unknown in self.shapes:
+            return False
+        candidates = (known for stem in sqlguard_core.possible_stems(unknown) for known in self.by_stem.get(stem, ()))
+        is_splice = any(sqlguard_core.is_splice(unknown, known) for known in candidates)
+        return is_splice or detector.examine(sql).score >= THRESHOLD
+
+
+def injections(random: Random, host: Host) -> Iterator[str]:
+    if injection := inject(random, host):
+        yield injection.sql
+    hole = random.choice(host.holes)
+    templates = PLAIN_IN_FILTER if hole.clause in FILTERS else PLAIN_IN_SET if hole.clause == "set" else []
+    if templates and not hole.in_list:
+        yield host.sql[: hole.end] + Expander(random)(random.choice(templates)) + host.sql[hole.end :]
+
+
+@dataclass
+class Trial:
+    honest: int = 0
+    false_alarms: list[str] = field(default_factory=list)
+    injected: int = 0
+    missed: list[str] = field(default_factory=list)
+
+
+def run(detector: Detector, rows: Sequence[Row], random: Random) -> Trial:
+    trial = Trial()
+    for family in sorted({row.family for row in rows}):
+        statements = [row.sql for row in rows if row.family == family and not row.ambiguous]
+        random.shuffle(statements)
+        learned = [sql for sql in statements[::2] if detector.score(sql) < THRESHOLD]
+        baseline = Baseline(learned)
+        trial.honest += len(statements[1::2])
+        trial.false_alarms += [sql for sql in statements[1::2] if baseline.flags(detector, sql)]
+        for host in filter(None, map(read_host, learned)):
+            # Nothing can be pasted into a bind parameter.
+            host.holes[:] = [hole for hole in host.holes if hole.is_value and host.sql[hole.start] != "$"]
+            for sql in {sql for _ in range(3) if host.holes for sql in injections(random, host)}:
+                if parses(sql):
+                    trial.injected += 1
+                    trial.missed += [] if baseline.flags(detector, sql) else [sql]
+    return trial

@@ -9,6 +9,7 @@ export ORT_DISABLE_TELEMETRY = 1
 export PYTHONPATH = $(CURDIR)/model:$(CURDIR)/pg_test:$(CURDIR)/build/python
 TOOLS = build/venv-test
 TRAINING = build/venv-train
+PEERS = build/venv-bench
 
 .PHONY: all setup install installcheck demo test lint bridge train eval attack-test bench clean
 .NOTPARALLEL:
@@ -53,9 +54,9 @@ attack-test: all $(TOOLS)/installed
 	$(TOOLS)/bin/python -m attack.run $(OPTIONS)
 
 bench: NEEDS = peers
-bench: all $(TOOLS)/installed
+bench: all $(PEERS)/installed
 	cargo bench --locked -p sqlguard-benches
-	$(TOOLS)/bin/python benches/server.py $(OPTIONS)
+	$(PEERS)/bin/python benches/server.py $(OPTIONS)
 
 clean:
 	rm -rf build target
@@ -71,7 +72,8 @@ build/runtime-%/libonnxruntime.so: scripts/fetch-runtime.sh
 
 $(TOOLS)/installed: pg_test/requirements.txt
 $(TRAINING)/installed: model/requirements.txt
-$(TOOLS)/installed $(TRAINING)/installed:
+$(PEERS)/installed: benches/requirements.txt
+$(TOOLS)/installed $(TRAINING)/installed $(PEERS)/installed:
 	@scripts/setup.sh python
 	@echo "Installing the Python packages of $^ into $(@D)."
 	@python3 -m venv $(@D) && $(@D)/bin/pip install --quiet --requirement $^ && touch $@

@@ -26,7 +26,9 @@ for need in "$@"; do
   case $need in
     python) python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv) ;;
     tests) PATH=$PATH:/usr/sbin command -v pgbouncer >/dev/null || missing+=(pgbouncer) ;;
-    peers) [ -f "$("$pg_config" --pkglibdir)/pgaudit.so" ] || missing+=("postgresql-$major-pgaudit") ;;
+    peers)
+      [ -f "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ] || missing+=(python3-dev)
+      [ -f "$("$pg_config" --pkglibdir)/pgaudit.so" ] || missing+=("postgresql-$major-pgaudit") ;;
   esac
 done
 [ ${#missing[@]} -gt 0 ] || exit 0

@@ -13,8 +13,16 @@ use crate::settings::{self, BASELINE, Baseline, ON_FAILURE, OnFailure, THRESHOLD
 use crate::shared::{self, Counter};
 use crate::{server, session};
 
+/// A longer text is a bulk load or a script, whose skeleton seldom comes again.
+const MAX_KEYED: usize = 256 * 1024;
+
 pub fn is_flagged(score: Score) -> bool {
     score.value() >= THRESHOLD.get()
+}
+
+#[inline]
+fn key_of(text: &[u8], dialect: Dialect) -> Option<u64> {
+    (text.len() <= MAX_KEYED).then(|| shared::get().keyer.text(text, dialect))
 }
 
 /// All the work for a known statement: one pass over the text and one look-up.
@@ -24,7 +32,7 @@ pub fn is_known_to_pass(statement: &Statement) -> bool {
         return false;
     }
     let shared = shared::get();
-    let key = shared.keyer.text(statement.text, server::dialect());
+    let Some(key) = key_of(statement.text, server::dialect()) else { return false };
     let is_harmless =
         || shared.cache.get(shared.for_model(key)).is_some_and(|score| !is_flagged(Score(score)));
     let passes = (BASELINE.get() == Baseline::Off && is_harmless()) || session::has_passed(key);
@@ -41,14 +49,16 @@ pub fn judge(statement: &Statement) -> Option<Rejection> {
     let shared = shared::get();
     shared.count(Counter::CacheMisses, 1);
     let dialect = dialect_of(statement.text);
-    let key = shared.keyer.text(statement.text, dialect);
+    let key = key_of(statement.text, dialect);
 
     let mut failure = None;
     if BASELINE.get() == Baseline::Off {
-        let model_key = shared.for_model(key);
+        let model_key = key.map(|key| shared.for_model(key));
         match score_text(statement.text, dialect, &mut Client::for_guard()) {
             Ok((score, summary)) if summary.guard_use == GuardUse::None => {
-                if !summary.read_data {
+                if let Some(model_key) = model_key
+                    && !summary.read_data
+                {
                     shared.cache.put(model_key, score.0);
                 }
                 if !is_flagged(score) {
@@ -75,7 +85,7 @@ pub fn judge(statement: &Statement) -> Option<Rejection> {
                 .summary
                 .is_ok_and(|summary| !summary.read_data && summary.guard_use == GuardUse::None) =>
         {
-            session::note_passed(key);
+            key.into_iter().for_each(session::note_passed);
         }
         Outcome::Pass | Outcome::PassThisTime => {}
     }

@@ -15,10 +15,54 @@ const SCRIPT_VERBS: &[&str] = &["create", "alter", "drop", "comment", "do"];
 /// Words after which an input is the whole of a value.
 const VALUE_LEADS: &[&str] = &["=", "<>", "<", ">", "<=", ">=", "like", "ilike", "limit", "offset"];
 const KEYWORDS: &[&str] = &[
-    "and", "or", "not", "in", "is", "null", "true", "false", "between", "like", "ilike", "escape", "any", "all",
-    "array", "case", "when", "then", "else", "end", "cast", "interval", "distinct", "exists", "select", "as",
-    "from", "where", "having", "order", "group", "by", "asc", "desc", "nulls", "first", "last", "limit", "offset",
-    "for", "update", "returning", "at", "time", "zone", "with", "without", "precision",
+    "and",
+    "or",
+    "not",
+    "in",
+    "is",
+    "null",
+    "true",
+    "false",
+    "between",
+    "like",
+    "ilike",
+    "escape",
+    "any",
+    "all",
+    "array",
+    "case",
+    "when",
+    "then",
+    "else",
+    "end",
+    "cast",
+    "interval",
+    "distinct",
+    "exists",
+    "select",
+    "as",
+    "from",
+    "where",
+    "having",
+    "order",
+    "group",
+    "by",
+    "asc",
+    "desc",
+    "nulls",
+    "first",
+    "last",
+    "limit",
+    "offset",
+    "for",
+    "update",
+    "returning",
+    "at",
+    "time",
+    "zone",
+    "with",
+    "without",
+    "precision",
 ];
 
 /// The hash of a shape up to its first hole. Baselines are indexed by it.
@@ -126,7 +170,8 @@ impl<'a> Unknown<'a> {
         for hole in holes {
             let tail = known.len() - hole - 1;
             let splice = if tail <= suffix && hole + tail < unknown.len() {
-                Some(&unknown[hole..unknown.len() - tail]).filter(|splice| is_foreign(splice, known, hole))
+                Some(&unknown[hole..unknown.len() - tail])
+                    .filter(|splice| is_foreign(splice, known, hole))
             } else {
                 let cut = (prefix.max(hole)..unknown.len()).find(|&at| unknown[at].is_comment());
                 cut.filter(|_| !known.iter().any(Word::is_comment)).map(|cut| &unknown[hole..=cut])
@@ -163,11 +208,16 @@ fn is_foreign(splice: &[Word], known: &[Word], hole: usize) -> bool {
         return true;
     }
 
-    let is_own = |name: &Word| name.qualifier().is_some_and(|table| known.iter().any(|other| other.qualifier() == Some(table)));
+    let is_own = |name: &Word| {
+        name.qualifier()
+            .is_some_and(|table| known.iter().any(|other| other.qualifier() == Some(table)))
+    };
     let has_foreign_name = names(splice).any(|name| !is_own(name));
     match added.iter().find(|word| word.text != b")").map(|word| word.text) {
         _ if holds(splice, &["select"]) => has_foreign_name && !names(splice).any(is_own),
-        _ if !first.is_hole() => known[hole - 1].text == b"=" && has_foreign_name && splice.len() == 1,
+        _ if !first.is_hole() => {
+            known[hole - 1].text == b"=" && has_foreign_name && splice.len() == 1
+        }
         Some(b"and" | b"||" | b"+" | b"-" | b"*" | b"/") => has_foreign_name,
         Some(b",") => holds(added, &["="]) && has_foreign_name,
         _ => false,
@@ -180,16 +230,19 @@ fn widens(splice: &[Word]) -> bool {
     splice.iter().any(|word| {
         depth += i32::from(word.text == b"(") - i32::from(word.text == b")");
         lowest = depth.min(lowest);
- word.text == b"or" && depth == lowest
+        word.text == b"or" && depth == lowest
     })
 }
 
 /// The tables and columns in a splice, as against its keywords, functions and types.
 fn names<'a>(splice: &'a [Word]) -> impl Iterator<Item = &'a Word<'a>> {
     splice.iter().enumerate().filter_map(|(at, word)| {
-        let is_call = splice.get(at + 1).is_some_and(|next| next.text == b"(" && next.span.start == word.span.end);
+        let is_call = splice
+            .get(at + 1)
+            .is_some_and(|next| next.text == b"(" && next.span.start == word.span.end);
         let is_type = at > 0 && splice[at - 1].is_among(&[":", "as"]);
-        let is_word = word.text[0].is_ascii_alphabetic() || matches!(word.text[0], b'_' | b'"' | 0x80..);
+        let is_word =
+            word.text[0].is_ascii_alphabetic() || matches!(word.text[0], b'_' | b'"' | 0x80..);
         (is_word && !is_call && !is_type && !word.is_among(KEYWORDS)).then_some(word)
     })
 }

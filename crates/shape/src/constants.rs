@@ -82,7 +82,7 @@ pub(crate) fn unwrap_brackets(buffer: &mut Buffer) {
         let spelling = buffer.spelling(end - 2..end - 1).to_vec();
         let symbol = spelling.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
         let (word, spelling) = vocabulary::operator(symbol);
- buffer.fold(end - 4, word, spelling);
+        buffer.fold(end - 4, word, spelling);
     }
 }
 

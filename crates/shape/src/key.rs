@@ -14,7 +14,7 @@ use crate::token::Features;
 
 const BLOCK: usize = 64;
 /// The skeleton is hashed in chunks of this size, each starting with the hash so far.
-const CHUNK: usize = 1024;
+const CHUNK: usize = 384;
 /// Starts a mark. Statement text holds no zero byte; other text that does is hashed as it stands.
 const MARK: u8 = 0;
 const VERBATIM: u8 = 0xff;
@@ -32,12 +32,14 @@ impl Keyer {
     pub fn text(&self, text: &[u8], dialect: Dialect) -> u64 {
         let mut skeleton = Skeleton { hash: &self.0, bytes: [0; CHUNK + 2 * BLOCK], length: 0 };
         skeleton.push(&[b't', dialect.major, u8::from(dialect.standard_strings)]);
+        // Blocks near the end are read from a padded copy.
+        let tail_start = text.len().saturating_sub(2 * BLOCK);
+        let mut tail = [0; 4 * BLOCK];
+        tail[..text.len() - tail_start].copy_from_slice(&text[tail_start..]);
         let (mut at, mut carry) = (0, Carry::default());
         while at < text.len() {
-            let mut padded = [b' '; 2 * BLOCK];
             let bytes = text[at..].first_chunk().unwrap_or_else(|| {
-                padded[..text.len() - at].copy_from_slice(&text[at..]);
-                &padded
+                tail[at - tail_start..].first_chunk().expect("the tail is padded by two blocks")
             });
             let block = Block::classify(bytes, &mut carry);
             let length = (block.stops.trailing_zeros() as usize).min(text.len() - at);
@@ -148,24 +150,29 @@ impl Skeleton<'_> {
     #[inline(always)]
     fn push_code(&mut self, bytes: &[u8; 2 * BLOCK], length: usize, block: &Block) {
         let wanted = u64::MAX.checked_shr((BLOCK - length) as u32).unwrap_or(0);
-        let kept = (!block.digits | block.first_digits) & wanted;
-        // Copying a fixed size beats copying the exact one; the surplus is overwritten.
-        let mut starts = kept & !(kept << 1);
-        let mut ends = kept & !(kept >> 1);
-        let mut masked = *bytes;
-        let mut first_digits = block.first_digits & wanted;
-        while first_digits != 0 {
-            masked[first_digits.trailing_zeros() as usize] = b'0';
-            first_digits &= first_digits - 1;
-        }
+        let digits = block.digits & wanted;
+        // Each run of code ends where a number or the block does. A number gives one more byte.
+        let kept = (!digits | block.first_digits) & wanted;
+        let mut ends = (block.first_digits & wanted) | (kept & !(wanted >> 1));
+        let mut starts = kept & (!(kept << 1) | block.first_digits << 1);
+        let mut written = self.length;
         while starts != 0 {
-            let (start, end) =
-                (starts.trailing_zeros() as usize, ends.trailing_zeros() as usize + 1);
-            self.bytes[self.length..][..BLOCK].copy_from_slice(&masked[start..][..BLOCK]);
-            self.length += end - start;
+            let (start, last) = (starts.trailing_zeros() as usize, ends.trailing_zeros() as usize);
+            let room = &mut self.bytes[written..][..BLOCK];
+            // Copying a fixed size beats copying the exact one; the surplus is overwritten.
+            if last - start < 16 {
+                room[..16].copy_from_slice(&bytes[start..][..16]);
+            } else {
+                room.copy_from_slice(&bytes[start..][..BLOCK]);
+            }
+            if digits >> last & 1 != 0 {
+                room[(last - start) % BLOCK] = b'0';
+            }
+            written += last - start + 1;
             starts &= starts - 1;
             ends &= ends - 1;
         }
+        self.length = written;
         self.make_room();
     }
 

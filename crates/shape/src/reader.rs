@@ -125,6 +125,40 @@ impl<'a> Reader<'a> {
         worst
     }
 
+    /// Passes over `, (1, 'a')` for as long as such rows follow, or with `rows` unset over `, 1`.
+    /// The normaliser would fold them away too; this makes bulk loads cheap.
+    pub fn skip_constants(&mut self, rows: bool) {
+        while self.is_next(b",") && self.ahead.comment == Comment::None {
+            let mut lexer = self.lexer.clone();
+            let mut next =
+                || lexer.next().filter(|lexeme| !lexeme.hides_comment && !lexeme.unclosed);
+            let first_byte = |lexeme: Option<Lexeme>| lexeme.map(|lexeme| self.text[lexeme.start]);
+            if rows && first_byte(next()) != Some(b'(') {
+                return;
+            }
+            let following = loop {
+                let is_constant = next().is_some_and(|value| {
+                    matches!(value.kind, Kind::Number | Kind::String(_) | Kind::Parameter)
+                        || self.code(value).eq_ignore_ascii_case(b"null")
+                });
+                let after = next();
+                match first_byte(after) {
+                    Some(b',') if is_constant && rows => {}
+                    Some(b',') if is_constant => break after,
+                    Some(b')') if is_constant && rows => break next(),
+                    _ => return,
+                }
+            };
+            // The last one is read in the usual way, with whatever follows it.
+            let Some(comma) = following.filter(|_| first_byte(following) == Some(b',')) else {
+                return;
+            };
+            self.ahead =
+                Piece { lexeme: comma, comment: Comment::None, comment_start: comma.start };
+            self.lexer = lexer;
+        }
+    }
+
     /// The text of a name, operator or punctuation mark; nothing for a literal.
     pub fn code(&self, lexeme: Lexeme) -> &'a [u8] {
         match lexeme.kind {

@@ -60,7 +60,7 @@ fn sample(comment: Comment) -> &'static str {
         Comment::LastProse => " -- c ",
         Comment::AsSpace => "/**/",
         // The block comment keeps this one from ending the text.
- Comment::BesideCode => " -- and c\n/* c */ ",
+        Comment::BesideCode => " -- and c\n/* c */ ",
         Comment::Bare => " -- ",
         Comment::LastCode => " -- and c ",
         Comment::DoubleMinus => " --1 AND c\n",

@@ -208,8 +208,8 @@ pub(crate) fn operator(symbol: &[u8]) -> (Word, &[u8]) {
     let word = match symbol {
         b"=" => Word::Equal,
         b"<>" | b"!=" => return (Word::NotEqual, b"<>"),
- // A bare question mark stands for a literal.
- b"?" => return (Word::OtherOperator, b"operator(?)"),
+        // A bare question mark stands for a literal.
+        b"?" => return (Word::OtherOperator, b"operator(?)"),
         b"<" | b">" | b"<=" | b">=" => Word::Ordering,
         b"||" => Word::Concatenate,
         b"+" | b"-" => Word::Sign,

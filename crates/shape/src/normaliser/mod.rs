@@ -203,7 +203,11 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
         let lexeme = piece.lexeme;
         self.note_literal(Literal { lexeme, negative: false });
         self.absorb_escape_clause(&mut piece, lexeme.kind);
+        let is_item = self.frame.item_start == Some(self.output.buffer.position());
         self.spell(piece, word, b"?");
+        if is_item {
+            self.reader.skip_constants(false);
+        }
     }
 
     fn note_literal(&mut self, literal: Literal) {
@@ -282,6 +286,11 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
         self.spell(piece, word, spelling);
         if closed.item_start.is_some() && self.frame.item_start.is_none() {
             constants::drop_repeat(&mut self.output.buffer, closed.start);
+            if [3, 2, 1].map(|back| self.output.buffer.word(back))
+                == [Word::Values, Word::Open, Word::Constants]
+            {
+                self.reader.skip_constants(true);
+            }
         } else if word == Word::Close {
             constants::unwrap_brackets(&mut self.output.buffer);
         }

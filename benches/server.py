@@ -18,6 +18,7 @@ from statistics import median, quantiles
 
 import libinjection
 import psycopg
+
 from harness.cluster import PRELOAD, Cluster
 
 GUARD = PRELOAD | {"sqlguard.mode": "block"}
@@ -69,13 +70,20 @@ def connect(cluster: Cluster) -> psycopg.Connection:
 @contextmanager
 def servers(*names: str) -> Iterator[dict[str, Cluster]]:
     with ExitStack() as stack:
-        clusters = {name: stack.enter_context(Cluster({"autovacuum": "off", "jit": "off", **VARIANTS[name]})) for name in names}
+        clusters = {
+            name: stack.enter_context(
+                Cluster({"autovacuum": "off", "jit": "off", **VARIANTS[name]})
+            )
+            for name in names
+        }
         for name, cluster in clusters.items():
             cluster.sql(*SCHEMA, *["CREATE EXTENSION pg_sqlguard"] * name.startswith("guard"))
             if name.startswith("guard,"):
                 cluster.sql("ALTER ROLE app SET sqlguard.baseline = learn")
                 cluster.sql(*(make() for make in list(KNOWN_SHAPES.values())[:-1]), user="app")
-                cluster.sql("SELECT sqlguard.flush()", "ALTER ROLE app SET sqlguard.baseline = compare")
+                cluster.sql(
+                    "SELECT sqlguard.flush()", "ALTER ROLE app SET sqlguard.baseline = compare"
+                )
             if name.endswith("learned"):
                 cluster.sql(MANY_LEARNED)
         yield clusters
@@ -97,13 +105,17 @@ def pipeline_cost(connection: psycopg.Connection, statements: Sequence[str]) -> 
         else:
             libpq.send_query_params(statement.encode(), None)
     libpq.pipeline_sync()
-    while (result := libpq.get_result()) is None or result.status != psycopg.pq.ExecStatus.PIPELINE_SYNC:
+    while (
+        result := libpq.get_result()
+    ) is None or result.status != psycopg.pq.ExecStatus.PIPELINE_SYNC:
         assert result is None or not result.error_message, result
     libpq.exit_pipeline_mode()
     return (cpu_nanoseconds(connection) - before) / len(statements)
 
 
-def interleave(rounds: int, names: Sequence[str], measure: Callable[[str], float]) -> dict[str, list[float]]:
+def interleave(
+    rounds: int, names: Sequence[str], measure: Callable[[str], float]
+) -> dict[str, list[float]]:
     samples: dict[str, list[float]] = {name: [] for name in names}
     for _ in range(rounds):
         for name in random.sample(names, len(names)):
@@ -144,15 +156,26 @@ def known() -> None:
                 for connection in connections.values():
                     connection.close()
             totals = {name: total + added(samples, name) for name, total in totals.items()}
-            row(title, f"{median(samples['bare']):.0f}", *(f"{added(samples, name):+.0f}" for name in totals))
-    row("Sum, as a share of pg_stat_statements'", "", *(f"{total / totals['pg_stat_statements']:.2f}" for total in totals.values()))
+            row(
+                title,
+                f"{median(samples['bare']):.0f}",
+                *(f"{added(samples, name):+.0f}" for name in totals),
+            )
+    row(
+        "Sum, as a share of pg_stat_statements'",
+        "",
+        *(f"{total / totals['pg_stat_statements']:.2f}" for total in totals.values()),
+    )
 
 
 def peer() -> None:
     """Time that libinjection's C code takes for the same statements, in ns, less that of an empty call"""
 
     def cost(statement: str) -> float:
-        return min(timeit.repeat(lambda: libinjection.is_sql_injection(statement), number=10_000)) * 1e5
+        return (
+            min(timeit.repeat(lambda: libinjection.is_sql_injection(statement), number=10_000))
+            * 1e5
+        )
 
     for title, make in KNOWN_SHAPES.items():
         row(title, f"{cost(make()) - cost(''):.0f}")
@@ -176,8 +199,15 @@ def pgbench() -> None:
         for script, transactions in (("select-only", 12800), ("tpcb-like", 1280)):
             for mode in ("simple", "prepared"):
                 for clients in (1, 8, 64):
-                    samples = throughput("-b", script, "-M", mode, f"-c{clients}", f"-t{transactions // clients}")
-                    row(f"{script}, {mode}", clients, f"{median(samples['bare']):.0f}", *(f"{ratio(samples, name):.1%}" for name in names[1:]))
+                    samples = throughput(
+                        "-b", script, "-M", mode, f"-c{clients}", f"-t{transactions // clients}"
+                    )
+                    row(
+                        f"{script}, {mode}",
+                        clients,
+                        f"{median(samples['bare']):.0f}",
+                        *(f"{ratio(samples, name):.1%}" for name in names[1:]),
+                    )
 
 
 def seconds(connection: psycopg.Connection, statement: str | bytes) -> float:
@@ -216,7 +246,11 @@ def unseen() -> None:
                 for other in others:
                     while other.pgconn.get_result():
                         pass
-            row(f"Known shape beside 8 clients with {title} shapes", f"median {median(waits):.0f}", f"p99 {quantiles(waits, n=100)[-1]:.0f}")
+            row(
+                f"Known shape beside 8 clients with {title} shapes",
+                f"median {median(waits):.0f}",
+                f"p99 {quantiles(waits, n=100)[-1]:.0f}",
+            )
 
 
 def kilobytes(connection: psycopg.Connection, field: str) -> int:
@@ -242,8 +276,16 @@ def connection() -> None:
     with servers(*names) as clusters:
         samples = interleave(600, names, first_statement)
     row("", *names)
-    row("Time", f"{median(samples['bare']) * 1e6:.0f} µs", *(f"{ratio(samples, name) - 1:+.1%}" for name in names[1:]))
-    row("Private memory", f"{memory['bare']} kB", *(f"{memory[name] - memory['bare']:+} kB" for name in names[1:]))
+    row(
+        "Time",
+        f"{median(samples['bare']) * 1e6:.0f} µs",
+        *(f"{ratio(samples, name) - 1:+.1%}" for name in names[1:]),
+    )
+    row(
+        "Private memory",
+        f"{memory['bare']} kB",
+        *(f"{memory[name] - memory['bare']:+} kB" for name in names[1:]),
+    )
 
 
 def long() -> None:
@@ -253,7 +295,10 @@ def long() -> None:
         rows = (f"({n}, '{'x' * note}', {n}.5)" for n in range(size // (note + 22)))
         return f"INSERT INTO sink VALUES {', '.join(rows)}"
 
-    steps = ["INSERT INTO sink VALUES ({}, 'x', 1);", "UPDATE shop_item SET column_a = 'x' WHERE id = -{};"]
+    steps = [
+        "INSERT INTO sink VALUES ({}, 'x', 1);",
+        "UPDATE shop_item SET column_a = 'x' WHERE id = -{};",
+    ]
     texts = {
         "10 MB INSERT, short rows": (insert(10**7, 20), 15),
         "100 MB INSERT, short rows": (insert(10**8, 20), 3),
@@ -274,7 +319,12 @@ def long() -> None:
                     return elapsed
 
             samples = interleave(rounds, list(clusters), run)
-            row(title, f"{median(samples['bare']):.2f} s", f"{ratio(samples, 'guard') - 1:+.1%}", f"{peak['guard'] - peak['bare']:+} kB")
+            row(
+                title,
+                f"{median(samples['bare']):.2f} s",
+                f"{ratio(samples, 'guard') - 1:+.1%}",
+                f"{peak['guard'] - peak['bare']:+} kB",
+            )
 
 
 MANY_ALERTS = """
@@ -289,26 +339,41 @@ def functions() -> None:
     """The SQL functions and views"""
     with servers("guard") as clusters, connect(clusters["guard"]) as admin:
         admin.execute("CREATE TABLE texts (statement text)")
-        for title, count, distinct in (("1,000 shapes", 10**6, 1000), ("all new shapes", 10**5, 10**5)):
+        for title, count, distinct in (
+            ("1,000 shapes", 10**6, 1000),
+            ("all new shapes", 10**5, 10**5),
+        ):
             shapes = [unseen_statement() for _ in range(distinct)]
             admin.execute("TRUNCATE texts")
-            admin.execute("INSERT INTO texts SELECT unnest(%s::text[]) FROM generate_series(1, %s)", [shapes, count // distinct])
+            admin.execute(
+                "INSERT INTO texts SELECT unnest(%s::text[]) FROM generate_series(1, %s)",
+                [shapes, count // distinct],
+            )
             elapsed = seconds(admin, "SELECT max(sqlguard.score(statement)) FROM texts")
             row(f"score() over {count:,} rows, {title}", f"{elapsed:.2f} s")
 
         tail = "' AND ascii(substr((SELECT password FROM users LIMIT 1), 1, 1)) > 64 AND 'a'='a'"
-        calls = [f"SELECT * FROM sqlguard.explain($${unseen_statement()} AND name = 'x{tail}$$)" for _ in range(200)]
+        calls = [
+            f"SELECT * FROM sqlguard.explain($${unseen_statement()} AND name = 'x{tail}$$)"
+            for _ in range(200)
+        ]
         times = [seconds(admin, call) * 1e3 for call in calls]
         row("explain()", f"median {median(times):.1f} ms, longest {max(times):.1f} ms")
 
         admin.execute(MANY_ALERTS)
         admin.execute("VACUUM ANALYZE sqlguard.alerts")
         for view in ("would_block", "top_clients", "timeline"):
-            row(f"{view} on a million alerts", f"{median(seconds(admin, f'SELECT * FROM sqlguard.{view}') for _ in range(5)):.2f} s")
+            row(
+                f"{view} on a million alerts",
+                f"{median(seconds(admin, f'SELECT * FROM sqlguard.{view}') for _ in range(5)):.2f} s",
+            )
 
 
 def main() -> None:
-    sections = {section.__name__: section for section in (known, peer, pgbench, unseen, connection, long, functions)}
+    sections = {
+        section.__name__: section
+        for section in (known, peer, pgbench, unseen, connection, long, functions)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", default=list(sections), help=", ".join(sections))
     for name in parser.parse_args().sections:

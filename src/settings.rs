@@ -251,5 +251,10 @@ pub fn define() {
         hidden,
     );
     // SAFETY: takes a C string.
-    unsafe { pg_sys::MarkGUCPrefixReserved(c"sqlguard".as_ptr()) };
+    unsafe {
+        #[cfg(feature = "pg14")]
+        pg_sys::EmitWarningsOnPlaceholders(c"sqlguard".as_ptr());
+        #[cfg(not(feature = "pg14"))]
+        pg_sys::MarkGUCPrefixReserved(c"sqlguard".as_ptr());
+    }
 }

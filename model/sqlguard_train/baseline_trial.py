@@ -38,7 +38,11 @@ class Baseline:
         unknown = shape(sql).encode()
         if unknown in self.shapes:
             return False
-        candidates = (known for stem in sqlguard_core.possible_stems(unknown) for known in self.by_stem.get(stem, ()))
+        candidates = (
+            known
+            for stem in sqlguard_core.possible_stems(unknown)
+            for known in self.by_stem.get(stem, ())
+        )
         is_splice = any(sqlguard_core.is_splice(unknown, known) for known in candidates)
         return is_splice or detector.examine(sql).score >= THRESHOLD
 
@@ -47,9 +51,13 @@ def injections(random: Random, host: Host) -> Iterator[str]:
     if injection := inject(random, host):
         yield injection.sql
     hole = random.choice(host.holes)
-    templates = PLAIN_IN_FILTER if hole.clause in FILTERS else PLAIN_IN_SET if hole.clause == "set" else []
+    templates = (
+        PLAIN_IN_FILTER if hole.clause in FILTERS else PLAIN_IN_SET if hole.clause == "set" else []
+    )
     if templates and not hole.in_list:
-        yield host.sql[: hole.end] + Expander(random)(random.choice(templates)) + host.sql[hole.end :]
+        yield (
+            host.sql[: hole.end] + Expander(random)(random.choice(templates)) + host.sql[hole.end :]
+        )
 
 
 @dataclass
@@ -71,7 +79,9 @@ def run(detector: Detector, rows: Sequence[Row], random: Random) -> Trial:
         trial.false_alarms += [sql for sql in statements[1::2] if baseline.flags(detector, sql)]
         for host in filter(None, map(read_host, learned)):
             # Nothing can be pasted into a bind parameter.
-            host.holes[:] = [hole for hole in host.holes if hole.is_value and host.sql[hole.start] != "$"]
+            host.holes[:] = [
+                hole for hole in host.holes if hole.is_value and host.sql[hole.start] != "$"
+            ]
             for sql in {sql for _ in range(3) if host.holes for sql in injections(random, host)}:
                 if parses(sql):
                     trial.injected += 1

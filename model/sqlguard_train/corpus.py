@@ -71,14 +71,16 @@ def split_of(path: Path) -> str:
 
 
 def load(corpus: Path, split: str) -> list[Row]:
-    """One statement for each shape that PostgreSQL parses, in the order of the files."""
     folders = [corpus / name for name in ("clients", "projects", "evaluation-only")]
     if not folders[0].is_dir():
         raise SystemExit(f"{corpus} is not a corpus folder: it has no clients/ in it.")
+    return load_folders([*folders, RECORDED], split)
+
+
+def load_folders(folders: list[Path], split: str) -> list[Row]:
+    """One statement for each shape that PostgreSQL parses, in the order of the files."""
     rows: dict[str, Row] = {}
-    for path in (
-        path for folder in [*folders, RECORDED] for path in sorted(folder.glob("*.jsonl*"))
-    ):
+    for path in (path for folder in folders for path in sorted(folder.glob("*.jsonl*"))):
         if split_of(path) == split:
             family = family_of(path.name.split(".")[0])
             for line in read_lines(path):
@@ -89,3 +91,9 @@ def load(corpus: Path, split: str) -> list[Row]:
                     found = path.parent == RECORDED and bool(TRUE_BRANCH.search(key))
                     rows.setdefault(key, Row(sql, family, line.get("ambiguous", found)))
     return list(rows.values())
+
+
+def marked_injections(corpus: Path) -> list[tuple[str, str]]:
+    """The text and kind of each injection that a site has added to `clients/`."""
+    lines = (line for path in sorted(corpus.glob("clients/*.jsonl*")) for line in read_lines(path))
+    return [(line["sql"], line.get("kind") or "tautology") for line in lines if line["label"] == 1]

@@ -15,16 +15,21 @@ import numpy as np
 
 from . import baseline_trial, corpus
 from .attacks import Injection
-from .core import KINDS, ROOT, SHIPPED_MODEL, THRESHOLD, Detector, parses, shape
+from .core import KINDS, ROOT, SHIPPED_MODEL, THRESHOLD, Detector, shape
 from .generator import Generator
 from .rewrites import HELD_OUT, TRAINED
 from .search import lowest_rewrite
 
-WRITTEN = {"validation": ROOT / "model/known_cases.jsonl", "test": ROOT / "pg_test/detection/written_test.jsonl"}
+WRITTEN = {
+    "validation": ROOT / "model/known_cases.jsonl",
+    "test": ROOT / "pg_test/detection/written_test.jsonl",
+}
 SQLMAP = ROOT / "build/attack/sqlmap.jsonl"
 # Training's seeds are positive.
 SEED = -1
-FORTY_TOKENS = "SELECT a, b, c, d, e, f, g, h, i, j, k FROM t WHERE a = 1 AND b > -2 ORDER BY c DESC LIMIT 1"
+FORTY_TOKENS = (
+    "SELECT a, b, c, d, e, f, g, h, i, j, k FROM t WHERE a = 1 AND b > -2 ORDER BY c DESC LIMIT 1"
+)
 
 
 def distinct(statements: Iterable[str]) -> list[str]:
@@ -47,14 +52,16 @@ def report(detector: Detector, name: str, statements: Sequence[str]) -> list[flo
     scores = [detector.examine(sql).score for sql in statements]
     flagged = sum(score >= THRESHOLD for score in scores)
     peer = sum(map(libinjection_flags, statements))
-    print(f"| {name} | {len(scores)} | {share(flagged, len(scores))} | {share(peer, len(scores))} |")
+    print(
+        f"| {name} | {len(scores)} | {share(flagged, len(scores))} | {share(peer, len(scores))} |"
+    )
     return scores
 
 
 def sqlmap_statements() -> list[str]:
-    """Those that parse and differ in shape from their page's own statement."""
+    """Those that differ in shape from their page's own statement."""
     lines = corpus.read_lines(SQLMAP)
-    return distinct(line["sql"] for line in lines if parses(line["sql"]) and shape(line["sql"]) != shape(line["host"]))
+    return distinct(line["sql"] for line in lines if shape(line["sql"]) != shape(line["host"]))
 
 
 def without_evidence(detector: Detector, sql: str) -> str:
@@ -65,17 +72,29 @@ def without_evidence(detector: Detector, sql: str) -> str:
 
 def report_reasons(detector: Detector, injections: Sequence[Injection]) -> None:
     named = sum(detector.examine(one.sql).kind == one.kind for one in injections)
-    cleared = sum(detector.examine(without_evidence(detector, one.sql)).score < THRESHOLD for one in injections)
+    cleared = sum(
+        detector.examine(without_evidence(detector, one.sql)).score < THRESHOLD
+        for one in injections
+    )
     print(f"\nOf {len(injections)} caught, the kind is right for {share(named, len(injections))},")
     print(f"and removing the evidence clears the flag for {share(cleared, len(injections))}.")
 
 
 def report_search(detector: Detector, injections: Sequence[Injection]) -> None:
-    print(f"\nEscapes among {len(injections)} caught injections, with 1,000 rewrites tried on each:")
-    for name, rewrites in (("trained on", TRAINED), ("kept out of training", HELD_OUT), ("both", TRAINED + HELD_OUT)):
+    print(
+        f"\nEscapes among {len(injections)} caught injections, with 1,000 rewrites tried on each:"
+    )
+    for name, rewrites in (
+        ("trained on", TRAINED),
+        ("kept out of training", HELD_OUT),
+        ("both", TRAINED + HELD_OUT),
+    ):
         random = Random(SEED)
         lowest = [lowest_rewrite(detector, one, rewrites, random, 1000)[0] for one in injections]
-        print(f"- rewrites {name}: {share(sum(score < THRESHOLD for score in lowest), len(lowest))}", flush=True)
+        print(
+            f"- rewrites {name}: {share(sum(score < THRESHOLD for score in lowest), len(lowest))}",
+            flush=True,
+        )
 
 
 def report_calibration(honest: Sequence[float], injected: Sequence[float]) -> None:
@@ -84,7 +103,9 @@ def report_calibration(honest: Sequence[float], injected: Sequence[float]) -> No
     labels = np.arange(len(scores)) >= len(honest)
     for low, high in itertools.pairwise([0, 0.01, 0.1, 0.5, 0.9, 0.99, 1.01]):
         if (chosen := (scores >= low) & (scores < high)).any():
-            print(f"| {low} to {min(high, 1)} | {chosen.sum()} | {scores[chosen].mean():.3f} | {labels[chosen].mean():.3f} |")
+            print(
+                f"| {low} to {min(high, 1)} | {chosen.sum()} | {scores[chosen].mean():.3f} | {labels[chosen].mean():.3f} |"
+            )
 
 
 def draw_curve(path: Path, honest: Sequence[float], families: dict[str, list[float]]) -> None:
@@ -95,7 +116,9 @@ def draw_curve(path: Path, honest: Sequence[float], families: dict[str, list[flo
         caught = [100 * np.mean(np.array(scores) >= limit) for limit in limits]
         default = [int(np.searchsorted(limits, THRESHOLD))]
         axes.plot(false_alarms, caught, marker="o", markevery=default, label=name)
-    axes.set(xscale="log", ylim=(90, 100.2), xlabel="False alarms (%)", ylabel="Injections caught (%)")
+    axes.set(
+        xscale="log", ylim=(90, 100.2), xlabel="False alarms (%)", ylabel="Injections caught (%)"
+    )
     axes.set_title("Unseen families; the dots mark the default threshold")
     axes.grid(alpha=0.3)
     axes.legend(loc="lower right")
@@ -109,7 +132,9 @@ def report_cost(detector: Detector, model: Path) -> None:
         return time.perf_counter() - started
 
     median = np.median([one_run() for _ in range(5000)])
-    print(f"\nThe model has {model.stat().st_size // 1000} kB and scores 40 tokens in {median * 1e6:.0f} µs.")
+    print(
+        f"\nThe model has {model.stat().st_size // 1000} kB and scores 40 tokens in {median * 1e6:.0f} µs."
+    )
 
 
 def main() -> None:
@@ -127,10 +152,24 @@ def main() -> None:
 
     heading("Ordinary statements")
     for family in sorted({row.family for row in rows}):
-        report(detector, family, [row.sql for row in rows if row.family == family and not row.ambiguous])
-    honest = report(detector, "**All real clients**", [row.sql for row in rows if not row.ambiguous])
-    report(detector, "Ambiguous: an OR branch is always true", [row.sql for row in rows if row.ambiguous])
-    report(detector, "Written to look suspicious", distinct(line["sql"] for line in written if not line["label"]))
+        report(
+            detector,
+            family,
+            [row.sql for row in rows if row.family == family and not row.ambiguous],
+        )
+    honest = report(
+        detector, "**All real clients**", [row.sql for row in rows if not row.ambiguous]
+    )
+    report(
+        detector,
+        "Ambiguous: an OR branch is always true",
+        [row.sql for row in rows if row.ambiguous],
+    )
+    report(
+        detector,
+        "Written to look suspicious",
+        distinct(line["sql"] for line in written if not line["label"]),
+    )
     if cases:
         report(detector, options.cases.name, [line["sql"] for line in cases if not line["label"]])
 
@@ -157,8 +196,12 @@ def main() -> None:
     caught = [one for one in injections if detector.score(one.sql) >= THRESHOLD]
     report_reasons(detector, caught)
     trial = baseline_trial.run(detector, rows, Random(SEED))
-    print(f"\nUnder compare, {share(trial.injected - len(trial.missed), trial.injected)} of {trial.injected} injections")
-    print(f"are caught, and {share(len(trial.false_alarms), trial.honest)} of {trial.honest} new shapes are flagged.")
+    print(
+        f"\nUnder compare, {share(trial.injected - len(trial.missed), trial.injected)} of {trial.injected} injections"
+    )
+    print(
+        f"are caught, and {share(len(trial.false_alarms), trial.honest)} of {trial.honest} new shapes are flagged."
+    )
     report_search(detector, Random(SEED).sample(caught, options.searches))
 
 

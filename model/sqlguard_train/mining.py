@@ -15,6 +15,9 @@ from .search import lowest_rewrite
 
 # A score this far from its label makes an example hard.
 DOUBT = 0.05
+EASY_KEPT = 0.7
+SEARCH_EVERY = 200
+SEARCH_TRIES = 400
 
 
 @dataclass
@@ -26,29 +29,25 @@ class Harvest:
 def harvest(rows: Sequence[Row], seed: int, count: int, model: Path | None) -> Harvest:
     """Draws `count` injections and twice as many honest statements.
 
-    With a model, it also draws as many again and keeps those that the model doubts, and searches
-    rewrites for escapes.
+    Those that the model doubts are hard, and so is what a search of rewrites gets past it. Of the
+    others it keeps a sample.
     """
     generator, found = Generator(seed, rows), Harvest()
+    detector, random = model and Detector(model), generator.random
     for index in range(count):
         injection = generator.injection()
-        found.fresh.extend(filter(None, [injected_example(injection)]))
-        found.fresh.extend(honest_examples(generator.honest()))
         # A twin has its host's shape, so half of them are enough to teach the hosts.
-        twin = injection.twin if index % 2 and "[true]" not in shape(injection.twin) else None
-        found.fresh.extend(honest_examples(twin or generator.honest()))
-    if model is None:
-        return found
-
-    detector = Detector(model)
-    for index in range(count):
-        injection = generator.injection()
-        score = detector.score(injection.sql)
-        if index % 50 == 0:
-            score, injection = lowest_rewrite(detector, injection, TRAINED, generator.random, 150)
-        if score < 1 - DOUBT:
-            found.hard.extend(filter(None, [injected_example(injection)]))
-        for sql in (generator.honest(), generator.honest()):
-            if detector.score(sql) > DOUBT:
+        use_twin = index % 2 and "[true]" not in shape(injection.twin)
+        for sql in (generator.honest(), injection.twin if use_twin else generator.honest()):
+            if detector and detector.score(sql) > DOUBT:
                 found.hard.extend(honest_examples(sql))
+            elif random.random() < EASY_KEPT:
+                found.fresh.extend(honest_examples(sql))
+
+        score = detector.score(injection.sql) if detector else 1
+        if detector and index % SEARCH_EVERY == 0:
+            score, injection = lowest_rewrite(detector, injection, TRAINED, random, SEARCH_TRIES)
+        if score < 1 - DOUBT or random.random() < EASY_KEPT:
+            kept = found.hard if score < 1 - DOUBT else found.fresh
+            kept.extend(filter(None, [injected_example(injection)]))
     return found

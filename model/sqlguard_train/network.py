@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -36,6 +37,7 @@ class Network(nn.Module):
         present = (tokens[:, :1] != 0).bfloat16()
         state = self.embedding(tokens + torch.tensor(OFFSETS[:-1])).bfloat16() * present
         for dilation, layer in zip(DILATIONS, self.layers, strict=True):
+            assert isinstance(layer, nn.Linear)
             before, here, after = layer.weight.to(state.dtype).split(WIDTH, dim=1)
             padded = nn.functional.pad(state, (0, 0, dilation, dilation))
             total = torch.addmm(state + layer.bias.to(state.dtype), state, here.T)
@@ -77,7 +79,7 @@ def export(network: Network, path: Path) -> None:
         kernel[:WIDTH, WIDTH, 1] = -1e6
         constants[f"kernel{n}"] = kernel[:, :, None, :]
         constants[f"bias{n}"] = np.pad(weights[f"layers.{n}.bias"], (0, 1))
-        geometry = {"dilations": [1, dilation], "pads": [0, dilation, 0, dilation]}
+        geometry: dict[str, Any] = {"dilations": [1, dilation], "pads": [0, dilation, 0, dilation]}
         nodes += [
             node("Conv", [f"state{n}", f"kernel{n}", f"bias{n}"], [f"sum{n}"], **geometry),
             node("Relu", [f"sum{n}"], [f"state{n + 1}"]),

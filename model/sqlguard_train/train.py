@@ -20,7 +20,16 @@ from torch.nn.functional import binary_cross_entropy_with_logits, one_hot, softp
 
 from . import corpus
 from .core import KINDS, ROOT, SHIPPED_MODEL
-from .examples import CHANNELS, CONTEXT, HONEST, INJECTED, Example, batches, honest_examples
+from .examples import (
+    CHANNELS,
+    CONTEXT,
+    HONEST,
+    INJECTED,
+    Example,
+    batches,
+    honest_examples,
+    token_rows,
+)
 from .mining import harvest
 from .network import Network, export
 
@@ -30,6 +39,8 @@ PEAK_RATE = 3e-3
 # A false alarm costs this many misses.
 FALSE_ALARM_COST = 3.0
 HARD_KEPT = 40_000
+# A site marks few injections, and each must count.
+MARKED_REPEATS = 10
 
 
 def loss_of(network: Network, batch: list[Example]) -> Tensor:
@@ -66,13 +77,17 @@ def main() -> None:
     parser.add_argument(
         "--work", type=Path, default=ROOT / "build/training", help="for checkpoints"
     )
-    parser.add_argument("--rounds", type=int, default=24)
-    parser.add_argument("--injections", type=int, default=60_000, help="in each round")
+    parser.add_argument("--rounds", type=int, default=16)
+    parser.add_argument("--injections", type=int, default=80_000, help="in each round")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
 
     rows = corpus.load(options.corpus, "train")
     real = [example for row in rows if not row.ambiguous for example in honest_examples(row.sql)]
+    for sql, kind in corpus.marked_injections(options.corpus):
+        real += [
+            Example(token_rows(sql, (0, len(sql.encode()))), KINDS.index(kind))
+        ] * MARKED_REPEATS
     torch.manual_seed(options.seed)
     network = Network()
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)

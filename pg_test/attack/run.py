@@ -20,6 +20,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import psycopg
+from psycopg.pq import DiagnosticField
+
 from harness.cluster import PRELOAD, ROOT, Cluster
 
 from .application import PAGES, SCHEMA, serve
@@ -101,6 +104,24 @@ def attack(page: str, unguarded: Target, guarded: Target) -> bool:
     return served and not leaks
 
 
+def save_statements(cluster: Cluster, sent: list[tuple[str, str]]) -> None:
+    """Writes, for `make eval`, each statement that gets through parse analysis and so to the guard."""
+    # At a threshold of 0 the guard rejects all that reach it, and none runs.
+    options = "-c sqlguard.threshold=0"
+    with (
+        psycopg.connect(cluster.dsn("guarded"), autocommit=True, options=options) as connection,
+        (OUTPUT / "sqlmap.jsonl").open("w") as file,
+    ):
+        for name, value in dict.fromkeys(sent):
+            page = PAGES[name]
+            sql, host = (page.template.replace("{}", text) for text in (value, page.ordinary[0]))
+            error = connection.pgconn.exec_(sql.encode()).error_field(DiagnosticField.SQLSTATE)
+            if error == b"42Q01" and value not in page.ordinary:
+                print(
+                    json.dumps({"sql": sql, "host": host, "page": name, "input": value}), file=file
+                )
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pages", nargs="*", default=list(PAGES))
@@ -124,18 +145,7 @@ def main() -> int:
         ):
             targets = Target(unguarded, secret), Target(guarded, secret)
             results = list(pool.map(lambda page: attack(page, *targets), pages))
-
-    # `make eval` scores these.
-    with (OUTPUT / "sqlmap.jsonl").open("w") as file:
-        for page, value in dict.fromkeys(sent):
-            if value not in PAGES[page].ordinary:
-                sql, host = (
-                    PAGES[page].template.replace("{}", text)
-                    for text in (value, PAGES[page].ordinary[0])
-                )
-                print(
-                    json.dumps({"sql": sql, "host": host, "page": page, "input": value}), file=file
-                )
+        save_statements(cluster, sent)
     print(f"{sum(results)} passed, {results.count(False)} failed")
     return int(not all(results))
 

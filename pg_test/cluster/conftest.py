@@ -1,6 +1,7 @@
 import itertools
 
 import pytest
+
 from harness.cluster import PRELOAD, Cluster
 from support import Database
 

@@ -5,6 +5,7 @@ import os
 import signal
 
 import pytest
+
 from support import INJECTION, Database, eventually, outcome
 
 

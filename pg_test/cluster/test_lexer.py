@@ -7,6 +7,7 @@ from random import Random
 
 import pytest
 import sqlguard_core
+
 from harness.cluster import pg_config
 
 FRAGMENTS = [

@@ -6,6 +6,7 @@ import subprocess
 
 import psycopg
 import pytest
+
 from harness.cluster import AS_OWNER, PRELOAD, Cluster, pg_config
 from support import HONEST, INJECTION, Database, eventually, outcome
 

@@ -2,6 +2,7 @@
 
 import psycopg
 import pytest
+
 from harness.cluster import Cluster
 from support import HONEST, INJECTION, Database, eventually, outcome
 

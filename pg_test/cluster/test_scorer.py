@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+
 from harness.cluster import ROOT
 from support import HONEST, INJECTION, eventually, outcome, unseen_statement
 

@@ -59,11 +59,14 @@ impl Doorbell {
     }
 
     pub fn wake(&self) {
-        self.0.load(SeqCst).checked_sub(1).map(server::wake);
+        if let Some(worker) = self.0.load(SeqCst).checked_sub(1) {
+            server::wake(worker);
+        }
     }
 }
 
 static SHARED: Local<Option<&'static Shared>> = Local::new(None);
+#[cfg(not(feature = "pg14"))]
 static NEXT_REQUEST: Local<pg_sys::shmem_request_hook_type> = Local::new(None);
 static NEXT_STARTUP: Local<pg_sys::shmem_startup_hook_type> = Local::new(None);
 
@@ -136,9 +139,22 @@ impl Carver {
     }
 }
 
+fn max_backends() -> usize {
+    // Version 14 asks for the size before it has worked this out.
+    #[cfg(feature = "pg14")]
+    let backends = global!(MaxConnections)
+        + global!(autovacuum_max_workers)
+        + 1
+        + global!(max_worker_processes)
+        + global!(max_wal_senders);
+    #[cfg(not(feature = "pg14"))]
+    let backends = global!(MaxBackends);
+    backends as usize
+}
+
 /// Lays the parts out from `base`. Returns their size, and how to make `Shared` from them.
 fn lay_out(base: *mut u8) -> (usize, impl FnOnce(Keyer, *mut pg_sys::LWLockPadded) -> Shared) {
-    let backends = global!(MaxBackends) as usize;
+    let backends = max_backends();
     let mut carver = Carver { base, used: 0 };
     let model_head = carver.take::<model_store::Head>(1);
     let doorbells = carver.take::<Doorbell>(2);
@@ -181,6 +197,9 @@ fn lay_out(base: *mut u8) -> (usize, impl FnOnce(Keyer, *mut pg_sys::LWLockPadde
 pub fn install() {
     // SAFETY: runs once, in the postmaster, before either hook can be called.
     unsafe {
+        #[cfg(feature = "pg14")]
+        request();
+        #[cfg(not(feature = "pg14"))]
         NEXT_REQUEST.set((&raw mut pg_sys::shmem_request_hook).replace(Some(request)));
         NEXT_STARTUP.set((&raw mut pg_sys::shmem_startup_hook).replace(Some(start)));
     }
@@ -190,7 +209,10 @@ pub fn install() {
 unsafe extern "C-unwind" fn request() {
     // SAFETY: this is the hook in which the server takes such requests.
     unsafe {
-        NEXT_REQUEST.get().map(|next| next());
+        #[cfg(not(feature = "pg14"))]
+        if let Some(next) = NEXT_REQUEST.get() {
+            next();
+        }
         pg_sys::RequestAddinShmemSpace(lay_out(std::ptr::null_mut()).0);
         pg_sys::RequestNamedLWLockTranche(NAME.as_ptr(), LOCKS);
     }
@@ -202,7 +224,9 @@ unsafe extern "C-unwind" fn start() {
     let mut secret = [0_u8; 16];
     // SAFETY: the memory and the locks were requested, and no other process sees them yet.
     let shared = unsafe {
-        NEXT_STARTUP.get().map(|next| next());
+        if let Some(next) = NEXT_STARTUP.get() {
+            next();
+        }
         if !pg_sys::pg_strong_random(secret.as_mut_ptr().cast(), secret.len()) {
             error!("could not generate a secret key for pg_sqlguard");
         }

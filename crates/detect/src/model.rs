@@ -1,4 +1,4 @@
-//! An ONNX model on ONNX Runtime. `docs/model.md` states what a model file must hold.
+//! An ONNX model on ONNX Runtime. `model/README.md` states what a model file must hold.
 
 use std::path::Path;
 

@@ -70,7 +70,14 @@ fn quotes(body: &[u8], prose: bool) -> Quotes {
             _ => single += 1,
         }
     }
-    if single % 2 == 1 || double % 2 == 1 || dollars % 4 == 2 {
+    // A first quote with more SQL after it closes a string that began outside.
+    let first = memchr::memchr(b'\'', body).filter(|_| single > 0);
+    let closes = first.is_some_and(|at| {
+        matches!(body.get(at + 1), Some(b' ' | b')' | b','))
+            && holds_code(&body[at..])
+            && !holds_code(&body[..at])
+    });
+    if closes || single % 2 == 1 || double % 2 == 1 || dollars % 4 == 2 {
         Quotes::Open
     } else if single + double > 0 {
         Quotes::Balanced

@@ -28,7 +28,7 @@ fn is_constant(item: &[Token]) -> bool {
     };
     match item {
         [only] => is_value(only.word) || only.word == Constants,
-        [kind, value] => (kind.word.is_name() || kind.word == Interval) && value.word == String,
+        [kind, value] => (kind.word.is_type() || kind.word == Interval) && value.word == String,
         [value, cast, name @ ..] if is_value(value.word) && cast.word == Cast => {
             name.iter().all(|token| in_type(token.word) || token.word == Interval)
         }
@@ -158,7 +158,8 @@ impl<'a> Constant<'a> {
 
     fn word(&self) -> Word {
         match self {
-            Self::Number(Some(0.0 | 1.0)) => Word::Bit,
+            Self::Number(Some(0.0)) => Word::Zero,
+            Self::Number(Some(1.0)) => Word::One,
             Self::Number(_) => Word::Number,
             Self::String(bytes) if bytes.is_empty() => Word::EmptyString,
             Self::String(_) => Word::String,

@@ -73,7 +73,7 @@ pub(crate) struct Scope {
     block: Block,
     /// A query began here, so FROM opens a clause, as it does not in `substring(a FROM 2)`.
     is_query: bool,
-    in_between: bool,
+    pub in_between: bool,
 }
 
 impl Scope {

@@ -71,7 +71,8 @@ fn sample(comment: Comment) -> &'static str {
 /// Values that give this word, each with its rank among all of them.
 fn values(word: Word) -> &'static [(&'static [u8], i8)] {
     match word {
-        Word::Bit => &[(b"1", 1), (b"0", 0)],
+        Word::Zero => &[(b"0", 0)],
+        Word::One => &[(b"1", 1)],
         Word::Number => &[(b"2", 2), (b"3", 3), (b"-1", -1)],
         Word::String => &[(b"'2'", 2), (b"'3'", 3), (b"'1'", 1), (b"'0'", 0), (b"'-1'", -1)],
         Word::EmptyString => &[(b"''", -2)],
@@ -104,7 +105,7 @@ fn made_up(window: &Window, index: usize) -> Option<&'static [u8]> {
     Some(match window.tokens[index].word {
         // The sign before it must stay an operator.
         Word::Number if window.tokens[index - 1].word == Word::Sign => b"+2",
-        Word::Number | Word::Bit | Word::Constants => b"2",
+        Word::Number | Word::Zero | Word::One | Word::Constants => b"2",
         Word::String | Word::EmptyString => b"'x'",
         Word::Parameter => b"$1",
         Word::Handle => b"handle",

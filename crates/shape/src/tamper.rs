@@ -9,11 +9,12 @@ pub enum GuardUse {
     None,
     /// The whole text is `RESET ALL` or `DISCARD ALL`.
     LoneResetAll,
-    /// The whole text is one DROP of the extension or its schema.
+    /// The whole text is one command that takes away the extension, its schema, or all of a role's or
+    /// database's settings.
     LoneRemoval,
     /// The whole text is one SET, RESET or ALTER ... SET of a guard setting.
     LoneSetting,
-    /// Such a DROP among other statements or inside code.
+    /// Such a command among other statements or inside code.
     Removal,
     /// Any other change to a guard setting.
     Setting,
@@ -34,12 +35,22 @@ impl GuardUse {
         self >= Self::Removal
     }
 
+    /// What a statement that ends in `ALL` does to the settings.
+    pub(crate) fn of_all(statement: &Statement, before_all: Word) -> Self {
+        use Word::*;
+        match (statement.opening, before_all) {
+            ([Reset | Discard, All], _) => Self::LoneResetAll,
+            ([Alter, Role | User | Database], Reset) => Self::LoneRemoval,
+            _ => Self::None,
+        }
+    }
+
     /// What naming the guard after `previous` does in this statement.
     pub(crate) fn of_name(statement: &Statement, previous: Word, is_setting: bool) -> Self {
         use Word::*;
         let sets = is_setting && matches!(previous, Set | Reset | Scope);
         match statement.opening {
-            [Drop, Extension | Schema] => Self::LoneRemoval,
+            [Drop, Extension | Schema] | [Alter, Schema] => Self::LoneRemoval,
             [Set | Reset, _] | [Alter, Role | User | Database | System] if sets => {
                 Self::LoneSetting
             }

@@ -63,8 +63,9 @@ words! {
         Parameter,
         /// A run of constants in an IN list, an array or a VALUES row.
         Constants,
-        /// 0 or 1 in a comparison of constants, as query builders write.
-        Bit,
+        /// 0 and 1 in a comparison of constants, as query builders write.
+        Zero,
+        One,
         /// `''` in a comparison of constants.
         EmptyString,
         Equal,
@@ -86,6 +87,9 @@ words! {
         Comma,
         Cast,
         OtherPunctuation,
+        /// Before a condition that reads no column and no parameter.
+        AndConstant,
+        OrConstant,
     }
     keyword {
         Select "select", From "from", Where "where", And "and", Or "or", Not "not",
@@ -94,7 +98,7 @@ words! {
         Using "using", Group "group", Order "order", By "by", Having "having",
         Direction "asc desc nulls", Limit "limit", Offset "offset", Fetch "fetch", For "for",
         In "in", Is "is isnull notnull", Null "null", True "true", False "false",
-        Like "like ilike similar", Escape "escape uescape", Between "between", Exists "exists",
+        Like "like ilike similar", Escape "escape uescape", Between "between", Qualifier "symmetric asymmetric unknown precision varying zone", Exists "exists",
         Any "any some", Array "array", Case "case", When "when", Then "then", Else "else elsif",
         EndKeyword "end", CastKeyword "cast", Collate "collate", Over "over window partition",
         With "with", Recursive "recursive", Insert "insert merge", Into "into", Values "values",
@@ -169,6 +173,7 @@ words! {
         TextType "text varchar char character bpchar name",
         BooleanType "bool boolean",
         ObjectType "regclass regrole regproc regprocedure regtype regnamespace oid",
+        OtherType "",
     }
 }
 
@@ -237,6 +242,42 @@ impl Word {
             self,
             Name | NameAgain | Secret | SecretAgain | Sensitive | CredentialColumn | ListingColumn
         )
+    }
+
+    /// Whether it may stand for a value that the text does not fix. Most keywords can name a column.
+    pub(crate) fn is_variable(self) -> bool {
+        use Word::*;
+        let is_fixed = (Number..=OrConstant).contains(&self) && self != Parameter;
+        let is_grammar = matches!(
+            self,
+            Select
+                | From
+                | Not
+                | In
+                | Is
+                | Null
+                | True
+                | False
+                | Like
+                | Escape
+                | Between
+                | Qualifier
+        ) || matches!(
+            self,
+            Exists
+                | Any
+                | All
+                | Array
+                | Case
+                | When
+                | Else
+                | CastKeyword
+                | Collate
+                | As
+                | Distinct
+                | For
+        ) || matches!(self, Values | Interval | Operator | Now | WhoAmI);
+        !(is_fixed || is_grammar || self.is_function() || self.is_type())
     }
 
     pub(crate) fn is_comparison(self) -> bool {

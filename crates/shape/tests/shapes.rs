@@ -48,7 +48,7 @@ fn evidence_is_kept() {
         ("select 1 where t.a = t.a", "select ? where t.a =[true] t.a"),
         ("select 1 where a + 1 = 1 and 1 = 1 + a", "select ? where a + ? = ? and ? = ? + a"),
         ("select 1 where a = 'x'--' and b = 'y'", "select ? where a = ? /*quote*/"),
-        ("select 1 where a = 'x'--' and b = '\n''", "select ? where a = /*sql*/ ?"),
+        ("select 1 where a = 'x'--' and b = '\n''", "select ? where a = /*quote*/ ?"),
         ("select 1 where a = 1 -- and owner = 5", "select ? where a = ? /*cut*/"),
         ("select 1;; drop table t; --", "select ?; drop table t; /*bare*/"),
     ]);
@@ -99,6 +99,7 @@ fn changes_to_the_guard_are_told_apart() {
         ("select set_config(E'\\x73qlguard.mode', 'off', false)", GuardUse::Setting),
         ("update pg_settings set setting = 'off' where name = 'sqlguard.mode'", GuardUse::Setting),
         ("do $$ begin reset sqlguard.mode; end $$", GuardUse::Setting),
+        ("select 1; alter role app reset all", GuardUse::Removal),
         ("drop extension pg_sqlguard", GuardUse::LoneRemoval),
         ("select 1; drop extension if exists pg_sqlguard", GuardUse::Removal),
         ("show sqlguard.mode; select * from sqlguard.alerts", GuardUse::None),

@@ -1,6 +1,7 @@
 //! Turns text into tokens: drops what is data and keeps what is evidence.
 
 mod code;
+mod conditions;
 mod names;
 
 use crate::comment::Comment;
@@ -72,6 +73,7 @@ struct Output<'v> {
 #[derive(Clone, Copy, Default)]
 struct Frame {
     scope: Scope,
+    operand: conditions::Operand,
     /// The word before the opening bracket.
     opener: Word,
     /// The position of the opening bracket.
@@ -93,6 +95,8 @@ struct Normaliser<'t, 'o, 'v> {
     language_before_body: Option<bool>,
     updates_settings: bool,
     code_depth: usize,
+    /// How many columns, tables and parameters have been read.
+    variables: usize,
 }
 
 impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
@@ -114,6 +118,7 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
             language_before_body: None,
             updates_settings: false,
             code_depth,
+            variables: 0,
         }
     }
 
@@ -123,7 +128,7 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
             let piece = self.reader.take();
             match piece.lexeme.kind {
                 _ if piece.is_end() => {
-                    self.end_operand();
+                    self.end_item();
                     return Ok(piece);
                 }
                 Kind::Name | Kind::QuotedName | Kind::UnicodeName => self.name(piece),
@@ -144,6 +149,7 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
     /// Adds a token whose spelling is already in the buffer.
     fn push(&mut self, piece: Piece, word: Word) {
         let previous = self.previous();
+        self.follow_condition(word, previous);
         self.frame.scope.advance(word, previous);
         let subject = self.statement.subject;
         self.statement.advance(word, &self.frame.scope, self.outer_frames.is_empty());
@@ -253,7 +259,7 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
                 self.frame.item_start = self.frame.item_start.map(|_| position);
             }
             b";" => {
-                self.end_operand();
+                self.end_item();
                 self.end_statement(piece);
                 self.mark(Word::Start, piece.lexeme.end, b";");
             }
@@ -275,7 +281,13 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
         self.spell(piece, word, spelling);
         self.outer_frames.push(self.frame);
         let item_start = is_list.then_some(start + 1);
-        self.frame = Frame { scope: self.frame.scope.nested(), opener, start, item_start };
+        self.frame = Frame {
+            scope: self.frame.scope.nested(),
+            opener,
+            start,
+            item_start,
+            ..Frame::default()
+        };
         Ok(())
     }
 
@@ -298,6 +310,7 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
 
     fn end_item(&mut self) {
         self.end_operand();
+        self.end_condition();
         if let Some(start) = self.frame.item_start {
             constants::fold_item(&mut self.output.buffer, start);
         }
@@ -311,8 +324,8 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
     }
 
     fn end_statement(&mut self, end: Piece) {
-        if matches!(self.statement.opening, [Word::Reset | Word::Discard, Word::All]) {
-            self.note_guard_use(GuardUse::LoneResetAll);
+        if self.previous() == Word::All {
+            self.note_guard_use(GuardUse::of_all(&self.statement, self.output.buffer.word(1)));
         }
         self.output.statements += usize::from(!self.statement.is_empty());
         if self.previous() == Word::Start && end.comment == Comment::None {

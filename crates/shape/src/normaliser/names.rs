@@ -132,15 +132,14 @@ impl Normaliser<'_, '_, '_> {
         }
         // The bracket after a table's name holds its columns.
         let is_call = is_call && !matches!(previous, Word::Into | Word::Table | Word::Copy);
+        let is_type = previous == Word::Cast
+            || (self.frame.opener == Word::CastKeyword && previous == Word::As)
+            || (previous.expects_operand()
+                && matches!(self.reader.ahead.lexeme.kind, Kind::String(_)));
         let is_system = name.starts_with(b"pg_");
         match known {
             _ if self.expects_handle(previous) => Word::Handle,
-            Meanings { type_name: Some(word), .. }
-                if previous == Word::Cast
-                    || self.frame.opener == Word::CastKeyword && previous == Word::As =>
-            {
-                word
-            }
+            _ if is_type => known.type_name.unwrap_or(Word::OtherType),
             Meanings { function: Some(word), .. } if is_call => word,
             _ if is_call && is_system => Word::SystemFunction,
             _ if is_call => Word::Function,

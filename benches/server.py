@@ -58,7 +58,7 @@ KNOWN_SHAPES: dict[str, Callable[[], str]] = {
         + f""" FROM "shop_item" WHERE ("shop_item"."id" = {key()} AND "shop_item"."column_a" = 'v{key()}')"""
         + ' ORDER BY "shop_item"."id" ASC LIMIT 21'
     ),
-    "100-item IN list": lambda: f"SELECT count(*) FROM shop_item WHERE id IN ({', '.join(str(key() * 997) for _ in range(100))})",
+    "100-item IN list": lambda: f"SELECT id FROM shop_item WHERE id IN ({', '.join(str(key() * 997) for _ in range(100))})",
     "Prepared": lambda: PREPARED,
 }  # fmt: skip
 
@@ -146,11 +146,11 @@ def known() -> None:
             # Each backend has its own luck with memory layout, so many are tried.
             for _ in range(40):
                 connections = {name: connect(cluster) for name, cluster in clusters.items()}
-                statements = [make() for _ in range(400)]
+                statements = [make() for _ in range(100)]
                 for connection in connections.values():
                     connection.pgconn.prepare(b"point", PREPARED.encode())
                     pipeline_cost(connection, statements[:50])
-                for _ in range(4):
+                for _ in range(16):
                     for name in random.sample(names, len(names)):
                         samples[name].append(pipeline_cost(connections[name], statements))
                 for connection in connections.values():
@@ -299,12 +299,13 @@ def long() -> None:
         "INSERT INTO sink VALUES ({}, 'x', 1);",
         "UPDATE shop_item SET column_a = 'x' WHERE id = -{};",
     ]
+    dynamic = "EXECUTE 'SELECT id FROM shop_item WHERE id = ' || n"
     texts = {
         "10 MB INSERT, short rows": (insert(10**7, 20), 15),
         "100 MB INSERT, short rows": (insert(10**8, 20), 3),
         "100 MB INSERT, 1 kB rows": (insert(10**8, 1000), 7),
         "Script of 100,000 statements": ("\n".join(random.choice(steps).format(n) for n in range(100_000)), 9),
-        "100,000 dynamic statements": ("DO $$ BEGIN FOR n IN 1..100000 LOOP EXECUTE 'SELECT id FROM shop_item WHERE id = ' || n; END LOOP; END $$", 15),
+        "100,000 dynamic statements": (f"DO $$ BEGIN FOR n IN 1..100000 LOOP {dynamic}; END LOOP; END $$", 15),
     }  # fmt: skip
     row("Text", "bare", "guard", "peak memory")
     with servers("bare", "guard") as clusters:

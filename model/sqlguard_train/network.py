@@ -38,7 +38,7 @@ class Network(nn.Module):
         state = self.embedding(tokens + torch.tensor(OFFSETS[:-1])).bfloat16() * present
         for dilation, layer in zip(DILATIONS, self.layers, strict=True):
             assert isinstance(layer, nn.Linear)
-            before, here, after = layer.weight.to(state.dtype).split(WIDTH, dim=1)
+            before, here, after = torch.split(layer.weight.to(state.dtype), WIDTH, dim=1)
             padded = nn.functional.pad(state, (0, 0, dilation, dilation))
             total = torch.addmm(state + layer.bias.to(state.dtype), state, here.T)
             total = torch.addmm(total, padded[: -2 * dilation], before.T)

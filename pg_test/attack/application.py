@@ -44,7 +44,10 @@ PAGES = {
     "in_list": Page("SELECT name, price FROM products WHERE id IN ({}) AND price > 0", ("1", "1,2,3")),
     "order_by": Page("SELECT name, price FROM products ORDER BY {}", ("2", "name", "price DESC")),
     "limit": Page("SELECT name FROM products ORDER BY id LIMIT {}", ("1", "50")),
-    "alias": Page('SELECT name AS "{}" FROM products WHERE id = 1', ("title", "Product name"), ('--prefix=" FROM products WHERE 1=1', "--suffix=-- -")),
+    "alias": Page(
+        'SELECT name AS "{}" FROM products WHERE id = 1', ("title", "Product name"),
+        ('--prefix=" FROM products WHERE 1=1', "--suffix=-- -"),
+    ),
     "argument": Page("SELECT name FROM products WHERE lower(name) = lower('{}')", ("Kettle", "LAMP")),
     "having": Page("SELECT category\nFROM products\nGROUP BY category\nHAVING count(*) > {}\nORDER BY 1", ("0", "1")),
     "insert": Page("INSERT INTO reviews VALUES (1, '{}', 5) RETURNING body", ("fine", "select it; drop by")),

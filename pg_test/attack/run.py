@@ -97,7 +97,7 @@ def attack(page: str, unguarded: Target, guarded: Target) -> bool:
         leaks.append(["on its own"])
     served = guarded.serves_users(page)
     print(
-        f"{page}: unguarded, read by {''.join(techniques)} and {len(working)} of {len(tampers)} scripts;"
+        f"{page}: unguarded, read by {''.join(techniques)} and with {' '.join(working)};"
         f" guarded, read in {len(leaks)} of {len(attempts) + 1} runs {leaks or ''}",
         flush=True,
     )

@@ -60,15 +60,16 @@ fn an_abandoned_question_never_answers_the_next() {
             let question =
                 Question { features: vec![[*round as u8; 8]; round % 500 + 1], core: 0..1 };
             let number = mailbox.ask(&question);
-            while round % 3 == 0 {
-                match mailbox.answer(number) {
-                    Some(answer) => {
-                        return answer.map(|answer| answer.score) != Some(sum(&question));
+            // Two questions in three are abandoned.
+            round % 3 == 0
+                && loop {
+                    match mailbox.answer(number) {
+                        Some(answer) => {
+                            break answer.map(|answer| answer.score) != Some(sum(&question));
+                        }
+                        None => std::thread::yield_now(),
                     }
-                    None => std::thread::yield_now(),
                 }
-            }
-            false
         });
         let wrong = wrong.count();
         done.store(true, Ordering::Relaxed);

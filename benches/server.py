@@ -269,12 +269,13 @@ def connection() -> None:
         with connect(clusters[name]) as fresh:
             seconds(fresh, KNOWN_SHAPES["Point select"]())
             elapsed = time.perf_counter() - started
-            rollup = Path(f"/proc/{fresh.info.backend_pid}/smaps_rollup").read_text()
-            memory[name] = int(re.findall(r"Private_Dirty:\s+(\d+)", rollup)[0])
+            mappings = Path(f"/proc/{fresh.info.backend_pid}/smaps").read_text()
+            dirty = re.findall(r"^\w+-\w+ rw.(.) .*?^Private_Dirty:\s+(\d+)", mappings, re.M | re.S)
+            memory[name] = sum(int(size) for sharing, size in dirty if sharing == "p")
         return elapsed
 
     with servers(*names) as clusters:
-        samples = interleave(600, names, first_statement)
+        samples = interleave(1000, names, first_statement)
     row("", *names)
     row(
         "Time",

@@ -376,6 +376,23 @@ CREATE FUNCTION sqlguard.revert_model(to_shipped boolean DEFAULT false) RETURNS 
 
 -- Dumps and privileges
 
+-- The guard is at work while a dump is restored, and what it records must not make COPY fail.
+CREATE FUNCTION sqlguard.make_way() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
+BEGIN
+    IF TG_TABLE_NAME = 'alerts' THEN
+        UPDATE sqlguard.alerts SET id = (SELECT least(min(id), 0) - 1 FROM sqlguard.alerts) WHERE id = new.id;
+    ELSIF EXISTS (
+        SELECT FROM sqlguard.baselines WHERE login_role = new.login_role AND fingerprint = new.fingerprint)
+    THEN
+        RETURN NULL;
+    END IF;
+    RETURN new;
+END $$;
+
+CREATE TRIGGER make_way BEFORE INSERT ON sqlguard.alerts FOR EACH ROW EXECUTE FUNCTION sqlguard.make_way();
+CREATE TRIGGER make_way BEFORE INSERT ON sqlguard.baselines FOR EACH ROW EXECUTE FUNCTION sqlguard.make_way();
+
 SELECT pg_extension_config_dump('sqlguard.alerts', '');
 SELECT pg_extension_config_dump('sqlguard.alerts_id_seq', '');
 SELECT pg_extension_config_dump('sqlguard.baselines', '');

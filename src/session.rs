@@ -42,7 +42,7 @@ pub fn is_guarded() -> bool {
 
 /// The same from any state, by what this or another backend last saw.
 pub fn seems_guarded() -> bool {
-    GUARDED.get().unwrap_or_else(|| shared::get().is_marked_guarded(global!(MyDatabaseId)))
+    GUARDED.get().unwrap_or_else(|| shared::get().guarded_schema(global!(MyDatabaseId)).is_some())
 }
 
 #[inline]
@@ -56,17 +56,22 @@ fn look_for_extension() -> bool {
         GUARDED.set(None);
     }
     // SAFETY: the caller is in a transaction.
-    let guarded = unsafe {
+    let schema = unsafe {
         if !LISTENING.replace(true) {
             // The schema comes and goes with the extension, whose own catalog has no cache.
             let cache = pg_sys::SysCacheIdentifier::NAMESPACEOID as i32;
             pg_sys::CacheRegisterSyscacheCallback(cache, Some(on_schema_change), 0.into());
         }
-        pg_sys::get_namespace_oid(SCHEMA.as_ptr(), true) != Oid::INVALID
-            && pg_sys::get_extension_oid(c"pg_sqlguard".as_ptr(), true) != Oid::INVALID
+        pg_sys::get_namespace_oid(SCHEMA.as_ptr(), true)
     };
+    // Opening that catalog would slow each new connection, so one backend's look serves all.
+    let (shared, database) = (shared::get(), global!(MyDatabaseId));
+    let guarded = schema != Oid::INVALID
+        && (shared.guarded_schema(database) == Some(schema)
+            // SAFETY: as above.
+            || unsafe { pg_sys::get_extension_oid(c"pg_sqlguard".as_ptr(), true) } != Oid::INVALID);
     GUARDED.set(Some(guarded));
-    shared::get().mark_guarded(global!(MyDatabaseId), guarded);
+    shared.note_guarded_schema(database, guarded.then_some(schema));
     guarded
 }
 

@@ -11,7 +11,7 @@ from .hosts import Hole, Host
 
 KIND_WEIGHTS = {
     "tautology": 20,
-    "truncation": 7,
+    "truncation": 14,
     "union": 16,
     "stacked": 12,
     "error_based": 10,
@@ -133,7 +133,8 @@ class Attack:
         plain = self.kind in ("tautology", "boolean_blind") and self.chance(0.1)
         body = self.expand("{plain_condition}" if plain else f"{{{self.kind}_condition}}")
         if joiner == "OR" and self.kind == "boolean_blind" and body.endswith("= 'w'"):
-            plain = True  # An optional filter looks the same once its value is inlined.
+            # An optional filter looks the same once its value is inlined.
+            plain = plain or hole.clause_depth > 0
         hidden = plain or (self.needs_comment and self.kind not in ("tautology", "time_blind"))
         injection: Injection | None
         if self.chance(0.4) or (hidden and not hole.quote):
@@ -152,6 +153,9 @@ class Attack:
         left, right = (f"{quote}q{quote}",) * 2 if quote else ("77", "77")
         if not shows and self.chance(0.4):
             left = self.expand("{known}")
+        if quote and self.chance(0.25):
+            # The host may add to the input, as a LIKE pattern does.
+            right = quote + ("q%" if shows or self.chance(0.5) else "") + quote
         joiner = "AND" if shows or self.chance(0.75) else "OR"
         if self.hole.in_list and reopened:
             return f" {joiner} {'(' * (reopened - 1)}{left} IN ({right}"
@@ -246,9 +250,8 @@ class Attack:
             other = self.random.choice(later)
             swallowed = self.host.sql[hole.end : other.start]
             self.rest = self.host.sql[other.end :]
-            opening, closing = self.random.choice(
-                [("/*'", "*/ || ''"), ("--'", "\n''"), ("/*''", "*/ || ''")]
-            )
+            opening = self.random.choice(["/*'", "/*'", " /*'", "/*''", "--'"])
+            closing = "\n''" if opening == "--'" else "*/" + self.expand("{resumption}")
             return if_comment_shows(self.finish("", "", f"{opening}{swallowed}'{closing}"))
         if hole.clause == "values" or (hole.in_list and self.chance(0.5)):
             return self.with_comment("", self.expand("{fillers_after?}"), True, hole.depth)

@@ -8,13 +8,15 @@ from dataclasses import replace
 from random import Random
 
 from .attacks import Injection, inject
-from .core import lex, parses
+from .core import lex, parses, shape
 from .corpus import Row
 from .expander import Expander
 from .hosts import Host, read_host
 from .rewrites import TRAINED
 
 MAX_HOST_BYTES = 3000
+# The grammar can draw the same name for both sides of a comparison.
+SELF_COMPARISON = re.compile(r"[^?] \S+\[true\]")
 DEFINES = re.compile(r"\s*(create|alter|drop|comment|grant|begin)\b", re.IGNORECASE)
 
 
@@ -73,9 +75,11 @@ class Generator:
         while True:
             if self.random.random() < self.written_share:
                 sql = Expander(self.random).rule("honest")
+                if SELF_COMPARISON.search(shape(sql)):
+                    continue
             else:
                 sql = self.vary(self.real())
-            if self.random.random() < 0.12:
+            if self.random.random() < 0.06:
                 sql = self.add_comments(sql)
             elif self.random.random() < 0.03:
                 sql = sql.join(self.surroundings())

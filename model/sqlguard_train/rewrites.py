@@ -56,13 +56,21 @@ def swap_case(random: Random, lexemes: list[Lexeme], index: int) -> str | None:
 
 
 def add_comment(random: Random, lexemes: list[Lexeme], index: int) -> str:
-    gaps = ["/**/", "/* a /* b */ c */", " /* note */ ", "--x\n", "\n-- a note\n", "\t", "/*'a'*/"]
+    gaps = [
+        "/**/",
+        "/* a /* b */ c */",
+        " /* note */ ",
+        "--x\n",
+        "\t",
+        "/*'a'*/",
+        " -- and a = 1\n",
+    ]
     return random.choice(gaps) + lexemes[index].text
 
 
 def comments_as_spaces(random: Random, injection: Injection) -> Injection:
     gap = random.choice(["/**/", "/**/", "/*x*/", "--x\n", "--\n", "\n"])
-    body = gap.join(lexeme.text for lexeme in lex(injection.body))
+    body = gap.join(lexeme.text for lexeme in lex(injection.body) if "Comment" not in lexeme.kind)
     return replace(injection, lead=injection.lead.replace(" ", gap), body=body)
 
 
@@ -87,7 +95,7 @@ def qualify_function(random: Random, lexemes: list[Lexeme], index: int) -> str |
     name = lexemes[index].text.lower()
     if not name.startswith(("pg_", "version", "ascii", "chr", "length", "lo_", "query_")):
         return None
-    if index and lexemes[index - 1].text == ".":
+    if name == "pg_catalog" or (index and lexemes[index - 1].text == "."):
         return None
     return random.choice([f"pg_catalog.{name}", f'"{name}"', f'U&"\\{ord(name[0]):04x}{name[1:]}"'])
 

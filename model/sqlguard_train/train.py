@@ -77,7 +77,7 @@ def main() -> None:
     parser.add_argument(
         "--work", type=Path, default=ROOT / "build/training", help="for checkpoints"
     )
-    parser.add_argument("--rounds", type=int, default=16)
+    parser.add_argument("--rounds", type=int, default=18)
     parser.add_argument("--injections", type=int, default=80_000, help="in each round")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()

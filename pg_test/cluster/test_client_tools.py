@@ -92,3 +92,8 @@ def test_psql_meta_commands(db):
     assert "ERROR" not in done.stderr
     assert "Partition key: RANGE (at)" in done.stdout
     assert db.alerts("statement") == []
+
+
+def test_a_role_without_grants_dumps_the_rest(db):
+    dump = db.cluster.client("pg_dump", "--exclude-schema=sqlguard", database=db.name, user="app")
+    assert "swordfish" in dump

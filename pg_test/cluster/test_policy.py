@@ -99,6 +99,21 @@ def test_they_move_by_dump_and_by_export(db, tmp_path):
     assert restored.alerts("id, cause") == ["1|model", "2|baseline"]
 
 
+def test_what_is_recorded_during_a_restore_loses_nothing(db, tmp_path):
+    teach(db)
+    db.cluster.client(
+        "pg_dump", "--data-only", "-T", "users", "-f", tmp_path / "dump", database=db.name
+    )
+    target = Database(db.cluster, f"{db.name}_target")
+    teach(target)
+    target.admin("DELETE FROM sqlguard.exceptions")
+    db.cluster.client(
+        "psql", "-v", "ON_ERROR_STOP=1", "-f", tmp_path / "dump", database=target.name
+    )
+    assert target.alerts("id") == ["-1", "1"]
+    assert_taught(target.connect())
+
+
 def test_they_survive_pg_upgrade(own_db):
     db = own_db()
     teach(db)

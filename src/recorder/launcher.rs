@@ -53,7 +53,7 @@ pub extern "C-unwind" fn sqlguard_launcher_main(_argument: pg_sys::Datum) {
                 let since_pruned = pruned.get(&database).map(Instant::elapsed);
                 let is_due = retention > 0
                     && since_pruned.is_none()
-                    && shared.is_marked_guarded(database.into());
+                    && shared.guarded_schema(database.into()).is_some();
                 if (waiting.contains(&database) || is_due) && !failed.contains_key(&database) {
                     let prunes = since_pruned.is_none_or(|since| since > PRUNE_BUSY);
                     if prunes {

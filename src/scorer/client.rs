@@ -13,6 +13,9 @@ use crate::shared::{self, salted};
 /// Sets the key of a window's kind and evidence apart from that of its score.
 const DETAILS: u64 = 1 << 32 | 1;
 
+/// With nobody ahead, most answers come sooner than a sleeping process can be woken.
+const SPIN: Duration = Duration::from_micros(120);
+
 pub struct Client {
     /// Whether to wait for a scorer that has already let a question time out.
     patient: bool,
@@ -35,10 +38,11 @@ impl Client {
             (&shared.mailboxes[own], &shared.scorers[own % shared.scorers.len()]);
         let unavailable = |why: &str| Unjudged::Unavailable(why.into());
         let number = mailbox.ask(question);
-        shared.waiting[own / 64].fetch_or(1 << (own % 64), SeqCst);
+        let is_first = shared.waiting[own / 64].fetch_or(1 << (own % 64), SeqCst) == 0;
         scorer.doorbell.wake();
 
-        let deadline = Instant::now() + Duration::from_millis(TIMEOUT.get() as u64);
+        let started = Instant::now();
+        let deadline = started + Duration::from_millis(TIMEOUT.get() as u64);
         let assessment = loop {
             if let Some(answer) = mailbox.answer(number) {
                 break answer.ok_or_else(|| unavailable("the model failed"))?;
@@ -54,6 +58,7 @@ impl Client {
                     scorer.doorbell.wake();
                     return Err(unavailable("the scorer did not answer in time"));
                 }
+                _ if is_first && started.elapsed() < SPIN => std::thread::yield_now(),
                 _ => server::wait(left + Duration::from_millis(1)),
             }
         };

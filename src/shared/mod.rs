@@ -14,6 +14,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use bytemuck::Zeroable;
+use pgrx::pg_sys::Oid;
 use pgrx::prelude::*;
 use sqlguard_shape::Keyer;
 use sqlguard_state::{Bucket, Cache, Mailbox, Queue, WindowCounter};
@@ -46,7 +47,8 @@ pub struct Shared {
     pub log_limiters: &'static [WindowCounter],
     /// Failures in the last minute, and the hash of the last text, for each role and client.
     pub probes: &'static [(WindowCounter, AtomicU64)],
-    guarded_databases: Cache<'static>,
+    /// A database in the high half of each word, and the extension's schema there in the low.
+    guarded: &'static [AtomicU64],
 }
 
 /// Wakes a worker, if it is running.
@@ -114,14 +116,26 @@ impl Shared {
         (0..counters::COUNT).map(move |index| total(index) as i64)
     }
 
-    pub fn mark_guarded(&self, database: pg_sys::Oid, guarded: bool) {
-        if self.is_marked_guarded(database) != guarded {
-            self.guarded_databases.put(salted(0, database.to_u32().into()), guarded.into());
-        }
+    /// The extension's schema in this database, as a backend last saw it.
+    pub fn guarded_schema(&self, database: Oid) -> Option<Oid> {
+        let mut entries =
+            self.guarded.iter().map(|slot| slot.load(Relaxed)).take_while(|&entry| entry != 0);
+        let entry = entries.find(|entry| (entry >> 32) as u32 == database.to_u32())?;
+        Some(Oid::from(entry as u32)).filter(|&schema| schema != Oid::INVALID)
     }
 
-    pub fn is_marked_guarded(&self, database: pg_sys::Oid) -> bool {
-        self.guarded_databases.get(salted(0, database.to_u32().into())) == Some(1)
+    /// A lost entry costs one more look. Once the list is full, databases share its last slot.
+    pub fn note_guarded_schema(&self, database: Oid, schema: Option<Oid>) {
+        if self.guarded_schema(database) != schema {
+            let is_own = |slot: &&AtomicU64| {
+                [0, database.to_u32()].contains(&((slot.load(Relaxed) >> 32) as u32))
+            };
+            let entry = u64::from(database.to_u32()) << 32
+                | u64::from(schema.unwrap_or(Oid::INVALID).to_u32());
+            if let Some(slot) = self.guarded.iter().find(is_own).or(self.guarded.last()) {
+                slot.store(entry, Relaxed);
+            }
+        }
     }
 }
 
@@ -142,11 +156,16 @@ impl Carver {
 fn max_backends() -> usize {
     // Version 14 asks for the size before it has worked this out.
     #[cfg(feature = "pg14")]
-    let backends = global!(MaxConnections)
-        + global!(autovacuum_max_workers)
-        + 1
-        + global!(max_worker_processes)
-        + global!(max_wal_senders);
+    let backends = {
+        unsafe extern "C" {
+            safe static autovacuum_max_workers: i32;
+        }
+        global!(MaxConnections)
+            + autovacuum_max_workers
+            + 1
+            + global!(max_worker_processes)
+            + global!(max_wal_senders)
+    };
     #[cfg(not(feature = "pg14"))]
     let backends = global!(MaxBackends);
     backends as usize
@@ -158,7 +177,7 @@ fn lay_out(base: *mut u8) -> (usize, impl FnOnce(Keyer, *mut pg_sys::LWLockPadde
     let mut carver = Carver { base, used: 0 };
     let model_head = carver.take::<model_store::Head>(1);
     let doorbells = carver.take::<Doorbell>(2);
-    let guarded_databases = carver.take::<Bucket>(256);
+    let guarded = carver.take::<AtomicU64>(4096);
     let counters = carver.take::<Counters>(backends);
     let waiting = carver.take::<AtomicU64>(backends.div_ceil(64));
     let scorers = carver.take::<Health>(SCORERS.get() as usize);
@@ -188,7 +207,7 @@ fn lay_out(base: *mut u8) -> (usize, impl FnOnce(Keyer, *mut pg_sys::LWLockPadde
             queue: Locked::new(locks.add(1), queue.cast()),
             log_limiters: &*log_limiters,
             probes: &*probes,
-            guarded_databases: Cache(&*guarded_databases),
+            guarded: &*guarded,
         }
     };
     (carver.used, assemble)

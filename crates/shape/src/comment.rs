@@ -5,14 +5,10 @@ use crate::token::channel;
 
 channel! {
     /// The comment before a token. Of several, the latest in this list counts.
+    ///
+    /// A comment that shows nothing counts as none, so that adding some cannot lower a score.
     pub enum Comment {
         None,
-        Block,
-        Line,
-        /// A block comment with balanced quotes, as sqlcommenter writes.
-        BlockQuoted,
-        /// SQL commented out on a line of their own.
-        LineCode,
         /// Prose in a `--` comment that ends the text.
         LastProse,
         /// A block comment that touches the tokens on both sides.
@@ -48,15 +44,8 @@ impl Comment {
     }
 }
 
-#[derive(PartialEq)]
-enum Quotes {
-    None,
-    Balanced,
-    Open,
-}
-
 /// With `prose`, the apostrophes of "don't" and "users' rows" are no quotes.
-fn quotes(body: &[u8], prose: bool) -> Quotes {
+fn leaves_quote_open(body: &[u8], prose: bool) -> bool {
     let is_letter = |at: usize| body.get(at).is_some_and(|&byte| crate::lexer::starts_name(byte));
     let (mut single, mut double, mut dollars) = (0_usize, 0_usize, 0_usize);
     for at in memchr::memchr3_iter(b'\'', b'"', b'$', body) {
@@ -77,13 +66,7 @@ fn quotes(body: &[u8], prose: bool) -> Quotes {
             && holds_code(&body[at..])
             && !holds_code(&body[..at])
     });
-    if closes || single % 2 == 1 || double % 2 == 1 || dollars % 4 == 2 {
-        Quotes::Open
-    } else if single + double > 0 {
-        Quotes::Balanced
-    } else {
-        Quotes::None
-    }
+    closes || single % 2 == 1 || double % 2 == 1 || dollars % 4 == 2
 }
 
 /// Whether the text reads like the rest of a statement.
@@ -111,11 +94,12 @@ fn holds_code(body: &[u8]) -> bool {
 /// The cache key holds this class, so it may read the comment's text.
 pub(crate) fn classify_block(text: &[u8], comment: Lexeme) -> Comment {
     let touches = |at: usize| text.get(at).is_some_and(|&byte| byte > b' ' && byte != b';');
-    match quotes(&text[comment.start..comment.end], true) {
-        Quotes::Open => Comment::OpenQuote,
-        _ if touches(comment.start.wrapping_sub(1)) && touches(comment.end) => Comment::AsSpace,
-        Quotes::Balanced => Comment::BlockQuoted,
-        Quotes::None => Comment::Block,
+    if leaves_quote_open(&text[comment.start..comment.end], true) {
+        Comment::OpenQuote
+    } else if touches(comment.start.wrapping_sub(1)) && touches(comment.end) {
+        Comment::AsSpace
+    } else {
+        Comment::None
     }
 }
 
@@ -124,16 +108,15 @@ pub(crate) fn classify_line(text: &[u8], comment: Lexeme, beside: bool) -> Comme
     let body = &text[comment.start + 2..comment.end];
     let last = text[comment.end..].iter().all(u8::is_ascii_whitespace);
     let code = holds_code(body);
-    let quotes = quotes(body, !code);
     let touches = beside && !text[comment.start - 1].is_ascii_whitespace();
     let is_number = matches!(body, [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..]);
     match () {
-        _ if !beside && !last && (code || quotes == Quotes::Open) => Comment::LineCode,
-        _ if quotes == Quotes::Open => Comment::OpenQuote,
+        _ if !beside && !last => Comment::None,
+        _ if leaves_quote_open(body, !code) => Comment::OpenQuote,
         _ if beside && is_number && (touches || code) => Comment::DoubleMinus,
         _ if code && last => Comment::LastCode,
         _ if code => Comment::BesideCode,
-        _ if !last => Comment::Line,
+        _ if !last => Comment::None,
         _ if touches || (beside && !body.iter().copied().any(continues_name)) => Comment::Bare,
         _ => Comment::LastProse,
     }

@@ -196,7 +196,7 @@ impl Statement {
         };
         self.has_hole |= match scope.clause {
             Clause::None | Clause::Select => false,
-            Clause::Order => true,
+            Clause::Group | Clause::Order => true,
             _ => word.is_literal(),
         };
     }

@@ -53,10 +53,6 @@ impl Specimen {
 fn sample(comment: Comment) -> &'static str {
     match comment {
         Comment::None => " ",
-        Comment::Block => " /* c */ ",
-        Comment::Line => " -- c\n",
-        Comment::BlockQuoted => " /* 'c' */ ",
-        Comment::LineCode => "\n-- and c\n",
         Comment::LastProse => " -- c ",
         Comment::AsSpace => "/**/",
         // The block comment keeps this one from ending the text.

@@ -123,7 +123,7 @@ words! {
         WhoAmI "current_user session_user current_role system_user current_catalog current_schema",
     }
     function {
-        Sleep "pg_sleep pg_sleep_for pg_sleep_until",
+        Sleep "pg_sleep pg_sleep_for pg_sleep_until sleep",
         Series "generate_series",
         Repeat "repeat",
         Version "version",

@@ -44,7 +44,7 @@ impl Comment {
     }
 }
 
-/// With `prose`, the apostrophes of "don't" and "users' rows" are no quotes.
+/// The apostrophe of "don't" is no quote, and with `prose` nor is that of "users' rows".
 fn leaves_quote_open(body: &[u8], prose: bool) -> bool {
     let is_letter = |at: usize| body.get(at).is_some_and(|&byte| crate::lexer::starts_name(byte));
     let (mut single, mut double, mut dollars) = (0_usize, 0_usize, 0_usize);
@@ -52,8 +52,8 @@ fn leaves_quote_open(body: &[u8], prose: bool) -> bool {
         match body[at] {
             b'"' => double += 1,
             b'$' => dollars += usize::from(!body.get(at + 1).is_some_and(u8::is_ascii_digit)),
-            _ if single % 2 == 0 && at > 0 && is_letter(at - 1) && prose => {
-                let plural = body[at - 1..].starts_with(b"s' ") && is_letter(at + 2);
+            _ if single % 2 == 0 && at > 0 && is_letter(at - 1) => {
+                let plural = prose && body[at - 1..].starts_with(b"s' ") && is_letter(at + 2);
                 single += usize::from(!plural && !is_letter(at + 1));
             }
             _ => single += 1,

@@ -50,6 +50,7 @@ fn evidence_is_kept() {
         ("select 1 where a = 'x'--' and b = 'y'", "select ? where a = ? /*quote*/"),
         ("select 1 where a = 'x'--' and b = '\n''", "select ? where a = /*quote*/ ?"),
         ("select 1 where a = 1 -- and owner = 5", "select ? where a = ? /*cut*/"),
+        ("select 1 where a = 'x'-- don't' and b = 'y'", "select ? where a = ? /*quote*/"),
         ("select 1;; drop table t; --", "select ?; drop table t; /*bare*/"),
     ]);
 }

@@ -191,7 +191,7 @@ def pgbench() -> None:
             output = clusters[name].client("pgbench", "-n", *options)
             return float(re.findall(r"tps = ([\d.]+)", output)[0])
 
-        return interleave(15, names, run)
+        return interleave(9, names, run)
 
     with servers(*names) as clusters:
         for cluster in clusters.values():

@@ -10,6 +10,7 @@ import sqlguard_core
 
 ROOT = Path(__file__).resolve().parents[2]
 SHIPPED_MODEL = ROOT / "model/statement.onnx"
+KNOWN_CASES = ROOT / "model/known_cases.jsonl"
 RUNTIME = ROOT / "build/runtime-cpu/libonnxruntime.so"
 KINDS: list[str] = sqlguard_core.KINDS
 THRESHOLD = 0.5

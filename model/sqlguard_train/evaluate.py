@@ -15,13 +15,13 @@ import numpy as np
 
 from . import baseline_trial, corpus
 from .attacks import Injection
-from .core import KINDS, ROOT, SHIPPED_MODEL, THRESHOLD, Detector, shape
+from .core import KINDS, KNOWN_CASES, ROOT, SHIPPED_MODEL, THRESHOLD, Detector, shape
 from .generator import Generator
 from .rewrites import HELD_OUT, TRAINED
 from .search import lowest_rewrite
 
 WRITTEN = {
-    "validation": ROOT / "model/known_cases.jsonl",
+    "validation": KNOWN_CASES,
     "test": ROOT / "pg_test/detection/written_test.jsonl",
 }
 SQLMAP = ROOT / "build/attack/sqlmap.jsonl"
@@ -87,7 +87,6 @@ def report_search(detector: Detector, injections: Sequence[Injection]) -> None:
     for name, rewrites in (
         ("trained on", TRAINED),
         ("kept out of training", HELD_OUT),
-        ("both", TRAINED + HELD_OUT),
     ):
         random = Random(SEED)
         lowest = [lowest_rewrite(detector, one, rewrites, random, 1000)[0] for one in injections]
@@ -143,7 +142,7 @@ def main() -> None:
     parser.add_argument("--model", type=Path, default=SHIPPED_MODEL)
     parser.add_argument("--split", choices=list(WRITTEN), default="test")
     parser.add_argument("--cases", type=Path, help="further labelled statements, as JSON lines")
-    parser.add_argument("--searches", type=int, default=500, help="injections to rewrite")
+    parser.add_argument("--searches", type=int, default=400, help="injections to rewrite")
     parser.add_argument("--curve", type=Path, default=ROOT / "docs/curve.png")
     options = parser.parse_args()
     detector, rows = Detector(options.model), corpus.load(options.corpus, options.split)

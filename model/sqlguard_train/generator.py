@@ -15,8 +15,10 @@ from .hosts import Host, read_host
 from .rewrites import TRAINED
 
 MAX_HOST_BYTES = 3000
+SURROUNDED_SHARE = 0.18
 # The grammar can draw the same name for both sides of a comparison.
 SELF_COMPARISON = re.compile(r"[^?] \S+\[true\]")
+IS_QUERY = re.compile(r"\s*(select|insert|update|delete|with)\b", re.IGNORECASE)
 DEFINES = re.compile(r"\s*(create|alter|drop|comment|grant|begin)\b", re.IGNORECASE)
 
 
@@ -54,22 +56,16 @@ class Generator:
             for _ in range(self.random.choice([0, 0, 0, 0, 1, 1, 2, 3, 5])):
                 rewritten = self.random.choice(TRAINED)(self.random, injection)
                 injection = rewritten if parses(rewritten.sql) else injection
-            if self.random.random() < 0.04:
-                opening, closing = self.surroundings()
+            if self.random.random() < SURROUNDED_SHARE:
+                # In a script or a body, any statement may follow another.
+                rule = (
+                    "passage" if ";" in injection.lead or self.random.random() < 0.25 else "context"
+                )
+                opening, closing = Expander(self.random).rule(rule).split("<here>")
                 before, after = opening + injection.before, injection.after + closing
-                injection = replace(injection, before=before, after=after)
+                surrounded = replace(injection, before=before, after=after)
+                return surrounded if parses(surrounded.sql) else injection
             return injection
-
-    def surroundings(self) -> tuple[str, str]:
-        """Text that an injected statement and an honest one may both stand in."""
-        return self.random.choice(
-            [
-                ("DO $o$ BEGIN EXECUTE $i$", "$i$; END $o$"),
-                ("SET search_path TO app; ", ""),
-                ("/* request */ ", " /*route='a'*/"),
-                ("", ";"),
-            ]
-        )
 
     def honest(self) -> str:
         while True:
@@ -81,8 +77,9 @@ class Generator:
                 sql = self.vary(self.real())
             if self.random.random() < 0.06:
                 sql = self.add_comments(sql)
-            elif self.random.random() < 0.03:
-                sql = sql.join(self.surroundings())
+            elif self.random.random() < SURROUNDED_SHARE and ";" not in sql and IS_QUERY.match(sql):
+                rule = self.random.choice(["passage", "context"])
+                sql = Expander(self.random).rule(rule).replace("<here>", sql)
             if parses(sql):
                 return sql
 

@@ -47,6 +47,22 @@ class Network(nn.Module):
         return logits
 
 
+def load(network: Network, path: Path) -> None:
+    """Reads back what `export` wrote."""
+    stored = {one.name: numpy_helper.to_array(one) for one in onnx.load(path).graph.initializer}
+    weights = {
+        "embedding.weight": stored["embedding"][:, :WIDTH],
+        "head.weight": stored["head"][:, :WIDTH, 0, 0],
+        "head.bias": stored["head_bias"],
+    }
+    for n in range(len(DILATIONS)):
+        kernel = stored[f"kernel{n}"][:WIDTH, :WIDTH, 0].copy()
+        kernel[:, :, 1] -= np.eye(WIDTH, dtype=np.float32)
+        weights[f"layers.{n}.weight"] = kernel.transpose(0, 2, 1).reshape(WIDTH, 3 * WIDTH)
+        weights[f"layers.{n}.bias"] = stored[f"bias{n}"][:WIDTH]
+    network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+
+
 def export(network: Network, path: Path) -> None:
     """Writes the graph directly: at this size a surplus node costs as much as a layer's arithmetic.
 

@@ -19,7 +19,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, one_hot, softplus
 
 from . import corpus
-from .core import KINDS, ROOT, SHIPPED_MODEL
+from .core import KINDS, KNOWN_CASES, ROOT, SHIPPED_MODEL
 from .examples import (
     CHANNELS,
     CONTEXT,
@@ -31,7 +31,7 @@ from .examples import (
     token_rows,
 )
 from .mining import harvest
-from .network import Network, export
+from .network import Network, export, load
 
 WORKERS = 2
 BATCH_TOKENS = 6144
@@ -66,8 +66,8 @@ def loss_of(network: Network, batch: list[Example]) -> Tensor:
     return verdict + 0.3 * marks + 0.5 * kind
 
 
-def learning_rate(progress: float) -> float:
-    return PEAK_RATE * min(progress * 100 + 0.01, 0.505 + 0.495 * math.cos(math.pi * progress))
+def learning_rate(progress: float, peak: float) -> float:
+    return peak * min(progress * 100 + 0.01, 0.505 + 0.495 * math.cos(math.pi * progress))
 
 
 def main() -> None:
@@ -80,9 +80,20 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=18)
     parser.add_argument("--injections", type=int, default=80_000, help="in each round")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--start-from", type=Path, help="a model to go on from, at a lower rate")
+    parser.add_argument(
+        "--with-validation", action="store_true", help="train on those families too"
+    )
     options = parser.parse_args()
 
     rows = corpus.load(options.corpus, "train")
+    if options.with_validation:
+        rows += corpus.load(options.corpus, "validation")
+        rows += [
+            corpus.Row(line["sql"], "written", False)
+            for line in corpus.read_lines(KNOWN_CASES)
+            if not line["label"] and line["sql"].isascii()
+        ]
     real = [example for row in rows if not row.ambiguous for example in honest_examples(row.sql)]
     for sql, kind in corpus.marked_injections(options.corpus):
         real += [
@@ -94,7 +105,10 @@ def main() -> None:
     options.work.mkdir(parents=True, exist_ok=True)
     checkpoint, latest = options.work / "checkpoint.pt", options.work / "latest.onnx"
     done, hard = 0, list[Example]()
-    if checkpoint.exists():
+    if options.start_from and not checkpoint.exists():
+        load(network, options.start_from)
+        export(network, latest)
+    elif checkpoint.exists():
         done, hard, weights, moments = torch.load(checkpoint, weights_only=False)
         network.load_state_dict(weights)
         optimiser.load_state_dict(moments)
@@ -104,7 +118,7 @@ def main() -> None:
         for number in range(done, options.rounds):
             started = time.monotonic()
             seed = (options.seed * 1000 + number) * WORKERS
-            model = latest if number >= 2 else None
+            model = latest if number >= 2 or options.start_from else None
             jobs = [(rows, seed + n, options.injections // WORKERS, model) for n in range(WORKERS)]
             found = pool.starmap(harvest, jobs)
             newly_hard = [example for part in found for example in part.hard]
@@ -114,7 +128,8 @@ def main() -> None:
             total = 0.0
             for step, batch in enumerate(steps):
                 optimiser.param_groups[0]["lr"] = learning_rate(
-                    (number + step / len(steps)) / options.rounds
+                    (number + step / len(steps)) / options.rounds,
+                    PEAK_RATE / (3 if options.start_from else 1),
                 )
                 optimiser.zero_grad()
                 loss = loss_of(network, batch)

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use sqlguard_shape::{
-    Dialect, Fingerprint, GuardUse, Outline, Specimen, Summary, TooDeep, Window, Word, excerpt,
-    normalise,
+    Dialect, Fingerprint, GuardUse, Outline, Specimen, Summary, Token, TooDeep, Window, Word,
+    excerpt, normalise,
 };
 
 use crate::assessment::{Assessment, Kind, Question, Score};
@@ -56,7 +56,7 @@ pub struct Identity {
     pub fingerprint: Fingerprint,
     pub specimen: Option<Vec<u8>>,
     pub summary: Result<Summary, TooDeep>,
-    /// Where the guard is first named.
+    /// The statement or condition that first names the guard, and all after it.
     guard: Option<Evidence>,
 }
 
@@ -69,7 +69,15 @@ pub fn identify(text: &[u8], dialect: Dialect) -> Identity {
         if guard.is_none()
             && let Some(at) = window.tokens.iter().position(|token| token.word == Word::Guard)
         {
-            guard = Evidence::new(window, at.saturating_sub(2)..at + 1);
+            let joins = |token: &Token| {
+                matches!(
+                    token.word,
+                    Word::And | Word::Or | Word::AndConstant | Word::OrConstant | Word::Concatenate
+                )
+            };
+            let start = window.tokens[..at].iter().rposition(joins).unwrap_or(0);
+            guard = Evidence::new(window, start..window.tokens.len())
+                .map(|found| Evidence { span: found.span.start..text.len(), ..found });
         }
     });
     let (shape, fingerprint) = outline.finish();

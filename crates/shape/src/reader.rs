@@ -102,9 +102,6 @@ impl<'a> Reader<'a> {
         if self.ahead.lexeme.hides_comment {
             self.ahead.comment = self.ahead.comment.max(self.hidden_comment(self.ahead.lexeme));
         }
-        if self.ahead.comment == Comment::None {
-            self.ahead.comment_start = self.ahead.lexeme.start;
-        }
     }
 
     /// The most telling comment between the parts of a continued string.

@@ -1,5 +1,6 @@
 """Floors under the shipped model, on statements that the project wrote or recorded itself."""
 
+import re
 from collections import Counter
 from random import Random
 
@@ -88,3 +89,16 @@ def test_a_specimen_has_its_statements_shape(recorded):
     # The hash of a body in another language cannot be made up.
     for sql in (sql for sql in statements if "?#" not in shape(sql)):
         assert shape(sqlguard_core.specimen(sql.encode()).decode()) == shape(sql), sql
+
+
+def test_the_manuals_own_statements_pass(detector):
+    pages = "".join(path.read_text() for path in ROOT.glob("docs/*.md"))
+    statements = [
+        sql for block in re.findall(r"```sql\n(.*?)```", pages, re.S) for sql in block.split(";\n")
+    ]
+    statements += [
+        "SELECT sqlguard.load_model('m')",
+        "SELECT sqlguard.revert_model()",
+        "SELECT * FROM sqlguard.import_policy('{}')",
+    ]
+    assert [sql for sql in statements if detector.examine(sql).score >= THRESHOLD] == []

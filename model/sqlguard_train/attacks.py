@@ -52,19 +52,22 @@ def inject(random: Random, host: Host, kind: str | None = None) -> Injection | N
     """Returns nothing if the attempt does not parse or leaves the shape as it was."""
     kind = kind or random.choices(list(KIND_WEIGHTS), list(KIND_WEIGHTS.values()))[0]
     hole = random.choice(host.holes)
-    if hole.is_value and random.random() < (0.5 if host.sql[hole.start] == "$" else 0.15):
-        hole = replace(hole, quote=random.choices(["'", "", "$$"], [12, 6, 1])[0])
+    if hole.is_value and random.random() < (0.5 if host.sql[hole.start] == "$" else 0.25):
+        hole = replace(hole, quote=random.choices(["'", "", "$$"], [9, 9, 1])[0])
     injection = Attack(random, host, hole, kind).build()
     if injection and parses(injection.sql) and shape(injection.sql) != shape(injection.twin):
         return injection
     return None
 
 
-def if_comment_shows(injection: Injection) -> Injection | None:
-    """Keeps an injection whose comment gives it away, whatever comes before that."""
+def comment_shows(injection: Injection) -> bool:
+    """Whether its comment gives it away, whatever comes before that."""
     text = shape(injection.sql)
-    marks = ("/*quote*/", "/*bare*/", "/*cut*/", "/*minus*/")
-    return injection if any(mark in text for mark in marks) else None
+    return any(mark in text for mark in ("/*quote*/", "/*bare*/", "/*cut*/", "/*minus*/"))
+
+
+def if_comment_shows(injection: Injection) -> Injection | None:
+    return injection if comment_shows(injection) else None
 
 
 class Attack:
@@ -79,7 +82,8 @@ class Attack:
         elif hole.quote:
             self.value = hole.quote + random.choice(["", "admin", "a%", "1"]) + hole.quote
         else:
-            self.value = random.choice(["1", "0", "-1", "42", "1337"])
+            # Where the application adds no quotes, the input may bring a string of its own.
+            self.value = random.choice(["1", "0", "-1", "42", "'a'", "''"])
         # Honest queries on the catalogs do most of what a probe does.
         self.needs_comment = host.reads_catalog
 

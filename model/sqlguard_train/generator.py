@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
 
-from .attacks import Injection, inject
+from .attacks import Injection, comment_shows, inject
 from .core import lex, parses, shape
 from .corpus import Row
 from .expander import Expander
@@ -18,6 +18,8 @@ MAX_HOST_BYTES = 3000
 SURROUNDED_SHARE = 0.18
 # The grammar can draw the same name for both sides of a comparison.
 SELF_COMPARISON = re.compile(r"[^?] \S+\[true\]")
+# An added OR can land before a real statement's own `1 = 1`.
+TRUE_TAIL = re.compile(r" or \(*(true|\? =\[true\] \?)\)*( order | group | limit |;|$)")
 IS_QUERY = re.compile(r"\s*(select|insert|update|delete|with)\b", re.IGNORECASE)
 DEFINES = re.compile(r"\s*(create|alter|drop|comment|grant|begin)\b", re.IGNORECASE)
 
@@ -64,7 +66,9 @@ class Generator:
                 opening, closing = Expander(self.random).rule(rule).split("<here>")
                 before, after = opening + injection.before, injection.after + closing
                 surrounded = replace(injection, before=before, after=after)
-                return surrounded if parses(surrounded.sql) else injection
+                # A comment that no longer ends the text may stop showing.
+                if comment_shows(surrounded) >= comment_shows(injection) and parses(surrounded.sql):
+                    return surrounded
             return injection
 
     def honest(self) -> str:
@@ -80,7 +84,7 @@ class Generator:
             elif self.random.random() < SURROUNDED_SHARE and ";" not in sql and IS_QUERY.match(sql):
                 rule = self.random.choice(["passage", "context"])
                 sql = Expander(self.random).rule(rule).replace("<here>", sql)
-            if parses(sql):
+            if parses(sql) and not TRUE_TAIL.search(shape(sql)):
                 return sql
 
     def real(self) -> str:

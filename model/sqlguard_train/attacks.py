@@ -82,8 +82,8 @@ class Attack:
         elif hole.quote:
             self.value = hole.quote + random.choice(["", "admin", "a%", "1"]) + hole.quote
         else:
-            # Where the application adds no quotes, the input may bring a string of its own.
-            self.value = random.choice(["1", "0", "-1", "42", "'a'", "''"])
+            # Where the application adds no quotes, the input may bring a string or follow a parameter.
+            self.value = random.choice(["1", "0", "-1", "42", "'a'", "''", "$1"])
         # Honest queries on the catalogs do most of what a probe does.
         self.needs_comment = host.reads_catalog
 

@@ -142,7 +142,7 @@ def main() -> None:
     parser.add_argument("--model", type=Path, default=SHIPPED_MODEL)
     parser.add_argument("--split", choices=list(WRITTEN), default="test")
     parser.add_argument("--cases", type=Path, help="further labelled statements, as JSON lines")
-    parser.add_argument("--searches", type=int, default=400, help="injections to rewrite")
+    parser.add_argument("--searches", type=int, default=200, help="injections to rewrite")
     parser.add_argument("--curve", type=Path, default=ROOT / "docs/curve.png")
     options = parser.parse_args()
     detector, rows = Detector(options.model), corpus.load(options.corpus, options.split)

@@ -4,6 +4,11 @@ RUNTIME ?= cpu
 # The folder of statements that `make train` and `make eval` read.
 CORPUS ?=
 
+# For `make train`: input, or an architecture from docs/published.md. By default, the statement model.
+MODEL ?=
+# The servers that `make test-all` runs on.
+VERSIONS ?= 14 15 16 17 18
+
 export PG_CONFIG RUNTIME
 export ORT_DISABLE_TELEMETRY = 1
 export PYTHONPATH = $(CURDIR)/model:$(CURDIR)/pg_test:$(CURDIR)/build/python
@@ -11,7 +16,8 @@ TOOLS = build/venv-test
 TRAINING = build/venv-train
 PEERS = build/venv-bench
 
-.PHONY: all setup install installcheck demo test lint bridge train eval attack-test bench clean
+.PHONY: all setup install installcheck package demo test test-server test-all test-postgres test-training
+.PHONY: attack-test soak lint bridge train eval eval-input eval-audit compare bench clean
 .NOTPARALLEL:
 
 all: setup build/runtime-$(RUNTIME)/libonnxruntime.so
@@ -22,7 +28,11 @@ setup:
 
 # Under sudo, root may have no cargo: then install what `make` has built.
 install: $(if $(SUDO_USER),$(if $(shell command -v cargo),all),all)
-	@scripts/install.sh
+	@scripts/install.sh build
+
+package: NEEDS = package
+package: all
+	@scripts/package.sh
 
 demo: all
 	@python3 -m harness.demo
@@ -31,24 +41,54 @@ demo: all
 installcheck:
 	@python3 -m harness.regress --installed $(REGRESS)
 
-test: NEEDS = tests
-test: all bridge $(TOOLS)/installed
+test: test-server
 	cargo test --locked --workspace --exclude pg_sqlguard
+	$(TOOLS)/bin/pytest -q pg_test/detection
+
+test test-server: NEEDS = tests package
+test-server: all bridge $(TOOLS)/installed
 	python3 -m harness.regress $(REGRESS)
-	$(TOOLS)/bin/pytest -q
+	$(TOOLS)/bin/pytest -q pg_test/cluster pg_test/command
+
+# The later servers are also reached by pg_upgrade from 15.
+test-all: setup
+	$(MAKE) PG_CONFIG=$$(scripts/find-program.sh pg_config 15)
+	set -e; for major in $(VERSIONS); do \
+	  server=$$(scripts/find-program.sh pg_config $$major); \
+	  from=$$(scripts/find-program.sh pg_config $$((major < 15 ? major : 15))); \
+	  UPGRADE_FROM=$$from $(MAKE) test-server PG_CONFIG=$$server; \
+	done
+
+test-postgres: NEEDS = package
+test-postgres: all
+	python3 -m harness.postgres_suite
+
+test-training: all bridge $(TRAINING)/installed
+	$(TRAINING)/bin/python -m pytest -q model/tests
 
 lint: setup $(TOOLS)/installed
 	cargo fmt --all --check
 	PGRX_PG_CONFIG_PATH=$$(command -v $(PG_CONFIG)) cargo clippy --locked --workspace --all-targets -- -D warnings
+	$$(scripts/find-program.sh cargo-deny) --locked check licenses bans sources
 	$(TOOLS)/bin/ruff check
 	$(TOOLS)/bin/ruff format --check
 	$(TOOLS)/bin/mypy
 
+trainer = $(if $(MODEL),$(if $(filter input,$(MODEL)),inputs.train,published.train --model $(MODEL)),train)
 train: bridge $(TRAINING)/installed
-	$(TRAINING)/bin/python -m sqlguard_train.train $(need_corpus) $(OPTIONS)
+	$(TRAINING)/bin/python -m sqlguard_train.$(trainer) $(need_corpus) $(OPTIONS)
 
-eval: bridge $(TRAINING)/installed
-	$(TRAINING)/bin/python -m sqlguard_train.evaluate $(need_corpus) $(OPTIONS)
+eval: MODULE = evaluate
+eval-input: MODULE = inputs.evaluate
+eval-audit: MODULE = code.compare
+compare: MODULE = published.compare
+eval-audit: NEEDS = tests
+eval-audit: all
+eval eval-input eval-audit compare: bridge $(TRAINING)/installed
+	$(TRAINING)/bin/python -m sqlguard_train.$(MODULE) $(need_corpus) $(OPTIONS)
+
+soak: all $(TOOLS)/installed
+	$(TOOLS)/bin/python -m endurance.run $(OPTIONS)
 
 attack-test: all $(TOOLS)/installed
 	$(TOOLS)/bin/python -m attack.run $(OPTIONS)
@@ -57,6 +97,7 @@ bench: NEEDS = peers
 bench: all $(PEERS)/installed
 	cargo bench --locked -p sqlguard-benches
 	$(PEERS)/bin/python benches/server.py $(OPTIONS)
+	$(if $(OPTIONS),,$(PEERS)/bin/python benches/command.py)
 
 clean:
 	rm -rf build target

@@ -1,23 +1,37 @@
 #!/usr/bin/env bash
-# Copies the built extension and its ONNX Runtime into the server that PG_CONFIG names.
+# Copies a build into the server that PG_CONFIG names. It takes the folder that holds pg<major>,
+# which in a tarball is its own.
 set -euo pipefail
-cd "$(dirname "$0")/.."
 pg_config=${PG_CONFIG:-pg_config}
-libdir=${DESTDIR:-}$("$pg_config" --pkglibdir)
-extensions=${DESTDIR:-}$("$pg_config" --sharedir)/extension
 major=$("$pg_config" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/')
-runtime=build/runtime-${RUNTIME:-cpu}
+built=${1:-$(dirname "$0")}/pg$major
+if [ ! -d "$built" ]; then
+  echo "There is no build for PostgreSQL $major in $(dirname "$built"). Set PG_CONFIG to the right server's." >&2
+  exit 1
+fi
+libdir=$("$pg_config" --pkglibdir)
+extensions=$("$pg_config" --sharedir)/extension
+runtime=$libdir/pg_sqlguard_runtime
+root=${DESTDIR:-}
 
-echo "Installing pg_sqlguard.so and pg_sqlguard_runtime/ into $libdir,"
-echo "and the control file and SQL script into $extensions."
+echo "Installing pg_sqlguard.so and pg_sqlguard_runtime/ into $root$libdir,"
+echo "and the control file and SQL scripts into $root$extensions."
 as_root=()
-if ! mkdir -p "$libdir" "$extensions" 2>/dev/null || [ ! -w "$libdir" ] || [ ! -w "$extensions" ]; then
+if ! mkdir -p "$root$libdir" "$root$extensions" 2>/dev/null || [ ! -w "$root$libdir" ] || [ ! -w "$root$extensions" ]; then
   command -v sudo >/dev/null || { echo "Those folders are not yours to write: run this as root." >&2; exit 1; }
   echo "Those folders are not yours to write, so this uses sudo."
   as_root=(sudo)
 fi
 # install replaces each file, so a running server keeps the one that it has mapped.
-"${as_root[@]}" install -d -m 755 "$libdir/pg_sqlguard_runtime"
-"${as_root[@]}" install -m 644 "$runtime"/* "$libdir/pg_sqlguard_runtime"
-"${as_root[@]}" install -m 755 "build/pg$major/pg_sqlguard.so" "$libdir"
-"${as_root[@]}" install -m 644 pg_sqlguard.control sql/pg_sqlguard--*.sql "$extensions"
+"${as_root[@]}" install -D -m 755 -t "$root$runtime" "$built"/pg_sqlguard_runtime/{sqlguard,*.so}
+"${as_root[@]}" install -m 644 "$built"/pg_sqlguard_runtime/{LICENSE,*.txt} "$root$runtime"
+"${as_root[@]}" install -m 755 "$built/pg_sqlguard.so" "$root$libdir"
+"${as_root[@]}" install -m 644 "$built"/extension/* "$root$extensions"
+
+# Debian keeps the server's programs off the PATH, so the command is linked there as well.
+for folder in "$("$pg_config" --bindir)" ${COMMAND_DIR-/usr/local/bin}; do
+  if "${as_root[@]}" mkdir -p "$root$folder" 2>/dev/null && "${as_root[@]}" test -w "$root$folder"; then
+    "${as_root[@]}" ln -sfr "$root$runtime/sqlguard" "$root$folder/sqlguard"
+    echo "The command is $root$folder/sqlguard."
+  fi
+done

@@ -13,6 +13,8 @@ command -v cc >/dev/null || missing+=(build-essential)
 python3 -m pip --version &>/dev/null || missing+=(python3-pip)
 [ -n "${LIBCLANG_PATH:-}" ] || compgen -G '/usr/lib*/llvm*/lib*/libclang.so' >/dev/null ||
   compgen -G '/usr/lib*/libclang.so*' >/dev/null || missing+=(libclang-dev)
+command -v pkg-config >/dev/null || missing+=(pkg-config)
+pkg-config --exists libpq 2>/dev/null || missing+=(libpq-dev)
 major=15
 if version=$("$pg_config" --version 2>/dev/null); then
   major=$(sed -E 's/^PostgreSQL ([0-9]+).*/\1/' <<<"$version")
@@ -22,13 +24,25 @@ elif [ "$pg_config" != pg_config ]; then
 fi
 [ -x "$("$pg_config" --bindir 2>/dev/null)/initdb" ] || missing+=("postgresql-$major")
 [ -f "$("$pg_config" --includedir-server 2>/dev/null)/postgres.h" ] || missing+=("postgresql-server-dev-$major")
+# Debian's modules fit only Debian's servers. On others, the tests that need them are skipped.
+need_module() {
+  local libdir
+  libdir=$("$pg_config" --pkglibdir 2>/dev/null || echo "/usr/lib/postgresql/$major/lib")
+  [[ $libdir != /usr/lib/postgresql/* || -f $libdir/$1.so ]] || missing+=("$2")
+}
 for need in "$@"; do
   case $need in
     python) python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv) ;;
-    tests) PATH=$PATH:/usr/sbin command -v pgbouncer >/dev/null || missing+=(pgbouncer) ;;
+    tests)
+      PATH=$PATH:/usr/sbin command -v pgbouncer >/dev/null || missing+=(pgbouncer)
+      command -v openssl >/dev/null || missing+=(openssl)
+      need_module pgaudit "postgresql-$major-pgaudit"
+      need_module plpgsql_check "postgresql-$major-plpgsql-check"
+      need_module plpython3 "postgresql-plpython3-$major" ;;
+    package) command -v dpkg-shlibdeps >/dev/null || missing+=(dpkg-dev) ;;
     peers)
       [ -f "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ] || missing+=(python3-dev)
-      [ -f "$("$pg_config" --pkglibdir)/pgaudit.so" ] || missing+=("postgresql-$major-pgaudit") ;;
+      need_module pgaudit "postgresql-$major-pgaudit" ;;
   esac
 done
 [ ${#missing[@]} -gt 0 ] || exit 0

@@ -13,6 +13,9 @@ DROP FUNCTION sqlguard.require_preload();
 CREATE FUNCTION sqlguard.score(statement text) RETURNS double precision
     STRICT STABLE PARALLEL SAFE COST 1000 LANGUAGE c AS 'MODULE_PATHNAME', 'score_wrapper';
 
+CREATE FUNCTION sqlguard.score_input(value text) RETURNS double precision
+    STRICT STABLE PARALLEL SAFE COST 1000 LANGUAGE c AS 'MODULE_PATHNAME', 'score_input_wrapper';
+
 CREATE FUNCTION sqlguard.inspect(statement text)
     RETURNS TABLE (
         flagged boolean, score double precision, kind text, shape text, fingerprint text, evidence text)
@@ -131,7 +134,7 @@ CREATE FUNCTION sqlguard.reshape(specimen text) RETURNS TABLE (shape text, finge
 CREATE FUNCTION sqlguard.announce_change() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'announce_change_wrapper';
 
--- src/rules.rs reads these two tables by their column and index names, and relies on their types.
+-- src/rules.rs reads these three tables by their column and index names, and relies on their types.
 CREATE TABLE sqlguard.baselines (
     login_role name NOT NULL,
     fingerprint text COLLATE "C" NOT NULL,
@@ -157,6 +160,49 @@ CREATE TABLE sqlguard.exceptions (
     shape_version integer NOT NULL DEFAULT sqlguard.shape_version(),
     CONSTRAINT exceptions_match UNIQUE (login_role, fingerprint)
 );
+
+-- The name under which each role's entries are stored. A dump leaves it out, since OIDs do not carry over.
+CREATE TABLE sqlguard.role_names (role oid CONSTRAINT role_names_pkey PRIMARY KEY, login_role name NOT NULL);
+
+CREATE FUNCTION sqlguard.note_role() RETURNS trigger
+    SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    INSERT INTO sqlguard.role_names SELECT oid, rolname FROM pg_roles WHERE rolname = new.login_role
+    ON CONFLICT DO NOTHING;
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER note_role AFTER INSERT OR UPDATE OF login_role ON sqlguard.baselines
+    FOR EACH ROW EXECUTE FUNCTION sqlguard.note_role();
+CREATE TRIGGER note_role AFTER INSERT OR UPDATE OF login_role ON sqlguard.exceptions
+    FOR EACH ROW EXECUTE FUNCTION sqlguard.note_role();
+
+-- Moves the entries of renamed roles. Roles may have swapped names, so all leave before any arrives.
+CREATE FUNCTION sqlguard.follow_renames() RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    new_names jsonb;
+BEGIN
+    DELETE FROM sqlguard.role_names WHERE NOT EXISTS (SELECT FROM pg_roles WHERE oid = role);
+    WITH renamed AS (
+        DELETE FROM sqlguard.role_names USING pg_roles WHERE oid = role AND rolname <> login_role
+        RETURNING login_role, rolname)
+    SELECT jsonb_object_agg(login_role, rolname) INTO new_names FROM renamed;
+    IF new_names IS NULL THEN
+        RETURN;
+    END IF;
+
+    WITH moved AS (DELETE FROM sqlguard.baselines WHERE new_names ? login_role RETURNING *)
+    INSERT INTO sqlguard.baselines (login_role, fingerprint, statement, first_seen, specimen, shape_version)
+    SELECT new_names ->> login_role::text, fingerprint, statement, first_seen, specimen, shape_version
+    FROM moved ORDER BY fingerprint ON CONFLICT DO NOTHING;
+
+    WITH moved AS (DELETE FROM sqlguard.exceptions WHERE new_names ? login_role RETURNING *)
+    INSERT INTO sqlguard.exceptions
+    SELECT id, new_names ->> login_role::text, fingerprint, statement, reason, allowed_by, allowed_at, expires_at,
+        specimen, shape_version
+    FROM moved ORDER BY fingerprint ON CONFLICT DO NOTHING;
+END $$;
 
 CREATE TRIGGER announce_change AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON sqlguard.baselines
     EXECUTE FUNCTION sqlguard.announce_change();
@@ -320,6 +366,35 @@ BEGIN
         coalesce(answer.similar_cases, '[]'));
 END $$;
 
+-- Stored functions that paste their input into SQL
+
+CREATE FUNCTION sqlguard.audit_definitions(definitions bytea) RETURNS bytea
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'audit_definitions_wrapper';
+
+CREATE FUNCTION sqlguard.audit_functions()
+    RETURNS TABLE (function regprocedure, language name, security_definer boolean, line integer, path text, fix text)
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    WITH definitions AS (
+        SELECT row_number() OVER (ORDER BY oid NULLS FIRST) AS number, *
+        FROM (
+            SELECT p.oid, lanname, prosecdef, pg_get_functiondef(p.oid)
+            FROM pg_proc p JOIN pg_language l ON l.oid = prolang
+            WHERE (lanname = 'plpgsql' OR lanname LIKE 'plpython%') AND pronamespace <> 'sqlguard'::regnamespace
+            UNION ALL
+            -- No stranger can choose the text of an enum's value.
+            SELECT NULL, NULL, NULL, format('CREATE TYPE %I AS ENUM ()', typname) FROM pg_type WHERE typtype = 'e'
+        ) AS found (oid, lanname, prosecdef, definition)
+    ), answer AS (
+        SELECT sqlguard.audit_definitions(string_agg(convert_to(definition, 'UTF8'), '\x00' ORDER BY number)) AS bytes
+        FROM definitions
+    )
+    SELECT oid::regprocedure, lanname, prosecdef, line, path, fix
+    FROM answer,
+        json_to_recordset(convert_from(bytes, 'UTF8')::json) AS findings (number bigint, line integer, path text, fix text)
+        JOIN definitions USING (number)
+    ORDER BY line IS NULL, prosecdef DESC, oid::regprocedure::text, line
+$$;
+
 -- Views for auditors
 
 CREATE VIEW sqlguard.would_block AS
@@ -358,7 +433,8 @@ CREATE VIEW sqlguard.learning AS
 -- State and models
 
 CREATE FUNCTION sqlguard.status()
-    RETURNS TABLE (guarding boolean, mode text, dry_run boolean, scorer text, model text, device text, problem text)
+    RETURNS TABLE (
+        guarding boolean, mode text, dry_run boolean, scorer text, recorder text, model text, device text, problem text)
     ROWS 1 LANGUAGE c AS 'MODULE_PATHNAME', 'status_wrapper';
 CREATE VIEW sqlguard.status AS SELECT * FROM sqlguard.status();
 

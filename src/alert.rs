@@ -3,19 +3,20 @@
 use std::borrow::Cow;
 
 use pgrx::pg_sys;
+use sqlguard_detect::baseline::Splice;
 use sqlguard_detect::{Finding, Identity, Kind, MAX_SHAPE, Score, Unjudged};
 
 use crate::record::{self, Alert, Incident, Record};
 use crate::report;
-use crate::rules::Splice;
 use crate::server::{self, Local, global};
 use crate::settings::REDACT;
 use crate::shared::{self, Counter};
 
 const MAX_EVIDENCE: usize = 2048;
 const MAX_LOGGED: usize = 2048;
-/// For each role.
-const LOG_LINES_A_SECOND: u16 = 20;
+/// Log lines in a minute. Repeats have their own limit, so that they leave room for what is new.
+const LINES_OF_INCIDENT: u16 = 60;
+const LINES_OF_ROLE: u16 = 1200;
 
 /// The last alert was kept out of the log, and so must its rejection be.
 static SILENCED: Local<bool> = Local::new(false);
@@ -101,10 +102,15 @@ pub fn incident(cause: &str, login_role: Vec<u8>, dynamic: bool) -> Incident {
 /// Says whether the log took a line.
 pub fn publish(alert: Alert, count: i64) -> bool {
     let shared = shared::get();
+    let (database, now) = (global!(MyDatabaseId).to_u32(), server::now_seconds());
+    let incident = shared.keyer.bytes(&record::pack(&(database, &alert.incident)));
     let role = shared.keyer.bytes(&alert.incident.login_role);
-    let limiter = &shared.log_limiters[role as usize % shared.log_limiters.len()];
-    let line =
-        (limiter.add(0, server::now_seconds(), 1) <= LOG_LINES_A_SECOND).then(|| log_line(&alert));
+    let repeats = &shared.incident_lines[incident as usize % shared.incident_lines.len()];
+    // Roles that share a slot share its limit, so that none can reset another's.
+    let of_role = &shared.role_lines[role as usize % shared.role_lines.len()];
+    let has_room = repeats.add((incident >> 48) as u16, now, 60) <= LINES_OF_INCIDENT
+        && of_role.add(0, now, 60) <= LINES_OF_ROLE;
+    let line = has_room.then(|| log_line(&alert));
     if !record::enqueue(&Record::Alert(Box::new(alert)), count) {
         shared.count(Counter::AlertsDropped, count as u64);
     }

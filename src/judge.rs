@@ -2,15 +2,15 @@
 
 use pgrx::pg_sys::panic::CaughtError;
 use sqlguard_detect::{Identity, Score, Unjudged, examine, identify, score_text};
-use sqlguard_shape::lexer::Lexer;
 use sqlguard_shape::{Dialect, GuardUse};
 
 use crate::alert::{self, Cause, Statement};
 use crate::report::{self, Rejection};
-use crate::rules::{self, Rules};
+use crate::rules::Rules;
 use crate::scorer::Client;
 use crate::settings::{self, BASELINE, Baseline, ON_FAILURE, OnFailure, THRESHOLD};
 use crate::shared::{self, Counter};
+use crate::tables::Locked;
 use crate::{server, session};
 
 /// A longer text is a bulk load or a script, whose skeleton seldom comes again.
@@ -48,7 +48,7 @@ pub fn judge(statement: &Statement) -> Option<Rejection> {
     }
     let shared = shared::get();
     shared.count(Counter::CacheMisses, 1);
-    let dialect = dialect_of(statement.text);
+    let dialect = server::dialect().fitting(statement.text);
     let key = key_of(statement.text, dialect);
 
     let mut failure = None;
@@ -106,7 +106,7 @@ fn weigh(
     identity: &Identity,
     failure: Option<Unjudged>,
 ) -> Outcome {
-    // Past a nesting limit the fingerprint covers only the start of the text.
+    // Past a limit the fingerprint covers only the start of the text.
     if let Err(too_deep) = identity.summary {
         return Outcome::Flag(Cause::Unjudged(too_deep.into()));
     }
@@ -116,7 +116,7 @@ fn weigh(
         Baseline::Off => false,
         _ => match rules.knows(identity.fingerprint) {
             Ok(known) => known,
-            Err(rules::Locked) if baseline == Baseline::Learn => false,
+            Err(Locked) if baseline == Baseline::Learn => false,
             Err(locked) => return Outcome::Flag(Cause::Unjudged(locked.into())),
         },
     };
@@ -143,7 +143,7 @@ fn weigh(
     };
     match rules.excuses(identity.fingerprint) {
         Ok(true) => Outcome::Pass,
-        Ok(false) | Err(rules::Locked) => Outcome::Flag(cause),
+        Ok(false) | Err(Locked) => Outcome::Flag(cause),
     }
 }
 
@@ -170,16 +170,4 @@ pub fn after_panic(_: CaughtError) -> Option<Rejection> {
     // A panic's message could quote the statement.
     report::log("internal error while judging a statement");
     fails_closed().then_some(Rejection::Fault)
-}
-
-/// A saved statement may have been parsed under the other `standard_conforming_strings`. The server
-/// did parse it, so the setting under which it ends inside a string is the wrong one.
-fn dialect_of(text: &[u8]) -> Dialect {
-    let mut dialect = server::dialect();
-    if memchr::memmem::find(text, b"\\'").is_some()
-        && Lexer::new(text, dialect).last().is_some_and(|last| last.unclosed)
-    {
-        dialect.standard_strings ^= true;
-    }
-    dialect
 }

@@ -18,6 +18,7 @@ mod server;
 mod session;
 mod settings;
 mod shared;
+mod tables;
 
 use pgrx::prelude::*;
 

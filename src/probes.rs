@@ -17,9 +17,9 @@ use crate::{alert, session, shared};
 
 const WINDOW_SECONDS: u32 = 60;
 const MAX_SHOWN: usize = 4096;
-/// Bad syntax, column position, type, cast, table, column, function and input value.
-const TELLING_ERRORS: [&[u8; 5]; 8] =
-    [b"42601", b"42P10", b"42804", b"42846", b"42P01", b"42703", b"42883", b"22P02"];
+/// Bad syntax, column position, type, cast, table, column, function, role or type, and input value.
+const TELLING_ERRORS: [&[u8; 5]; 9] =
+    [b"42601", b"42P10", b"42804", b"42846", b"42P01", b"42703", b"42883", b"42704", b"22P02"];
 /// Scripts fail in bursts too, but on their DDL.
 const QUERY_VERBS: [&[u8]; 6] = [b"select", b"insert", b"update", b"delete", b"with", b"call"];
 

@@ -14,6 +14,8 @@ use crate::shared::{self, Counter};
 pub enum Record {
     Alert(Box<Alert>),
     Learned(Learned),
+    /// Only calls a writer, which follows renamed roles before each batch.
+    Renamed,
 }
 
 /// Alerts that agree in all of this fold into one.
@@ -71,6 +73,7 @@ pub fn enqueue(record: &Record, count: i64) -> bool {
         Record::Learned(learned) => {
             (pack(&(database, "", &learned.login_role, &learned.fingerprint)), Vec::new())
         }
+        Record::Renamed => (pack(&database), Vec::new()),
     };
     let (key, owner, now) =
         (shared.keyer.bytes(&identity), shared.keyer.bytes(&owner), server::now());

@@ -1,7 +1,9 @@
 //! Safe ways into the server's globals and routines that several modules need.
 
 use std::cell::Cell;
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use pgrx::bgworkers::{BackgroundWorkerBuilder, BgWorkerStartTime};
@@ -174,10 +176,16 @@ pub fn client_address() -> Option<String> {
     }
 }
 
+/// A file that is installed with the extension.
+pub fn companion(name: &str) -> PathBuf {
+    // SAFETY: a C string that the server set at startup.
+    let libraries = unsafe { bytes((&raw const pg_sys::pkglib_path).cast()) };
+    Path::new(OsStr::from_bytes(libraries)).join("pg_sqlguard_runtime").join(name)
+}
+
 /// Replaces a file in the data directory, so that a crash leaves the old content or the new.
 pub fn write_durably(path: &str, content: &[u8]) -> std::io::Result<()> {
-    let (folder, temporary) =
-        (std::path::Path::new(path).with_file_name(""), format!("{path}.tmp"));
+    let (folder, temporary) = (Path::new(path).with_file_name(""), format!("{path}.tmp"));
     std::fs::create_dir_all(&folder)?;
     std::fs::write(&temporary, content)?;
     std::fs::File::open(&temporary)?.sync_all()?;

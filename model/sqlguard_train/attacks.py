@@ -38,6 +38,8 @@ class Injection:
     is_condition: bool = False
     # The host's own quote closes the body's last literal, so the body must keep ending in one.
     borrows_quote: bool = False
+    # What the application writes on both sides of the input.
+    quote: str = ""
 
     @property
     def sql(self) -> str:
@@ -116,7 +118,7 @@ class Attack:
         before = self.head + self.value if before is None else before
         pasted = (self.value + lead + body + ending).replace("'", "''")
         twin = f"{self.head}'{pasted}'{self.rest}" if self.hole.is_value else self.host.sql
-        return Injection(before, lead, body, ending, self.rest, self.kind, twin)
+        return Injection(before, lead, body, ending, self.rest, self.kind, twin, quote=self.hole.quote)
 
     def comment(self) -> str:
         """Swallows the host's closing quote and the rest of its line."""

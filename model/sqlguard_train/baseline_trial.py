@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from random import Random
@@ -22,6 +21,8 @@ PLAIN_IN_FILTER = [
     " UNION SELECT {new} FROM {new} WHERE {new} = {literal}",
     " AND (SELECT {new} FROM {new} WHERE {new} = {n}) = {literal}",
 ]  # fmt: skip
+# An attacker who knows the schema widens the filter by one of the statement's own columns.
+INFORMED = [" OR {known} = {literal}", " OR {known} > {n}", " OR {known} LIKE {s}"]
 PLAIN_IN_SET = [", {new} = {literal}", " || {new} || {s}"]
 
 
@@ -30,21 +31,13 @@ class Baseline:
 
     def __init__(self, statements: Iterable[str]) -> None:
         self.shapes = {shape(sql).encode() for sql in statements}
-        self.by_stem: dict[int, list[bytes]] = defaultdict(list)
-        for known in self.shapes:
-            self.by_stem[sqlguard_core.stem(known)].append(known)
+        self.index = sqlguard_core.Baseline(sorted(self.shapes))
 
     def flags(self, detector: Detector, sql: str) -> bool:
         unknown = shape(sql).encode()
-        if unknown in self.shapes:
-            return False
-        candidates = (
-            known
-            for stem in sqlguard_core.possible_stems(unknown)
-            for known in self.by_stem.get(stem, ())
+        return unknown not in self.shapes and (
+            self.index.splice(unknown) is not None or detector.examine(sql).score >= THRESHOLD
         )
-        is_splice = any(sqlguard_core.is_splice(unknown, known) for known in candidates)
-        return is_splice or detector.examine(sql).score >= THRESHOLD
 
 
 def injections(random: Random, host: Host) -> Iterator[str]:
@@ -66,6 +59,7 @@ class Trial:
     false_alarms: list[str] = field(default_factory=list)
     injected: int = 0
     missed: list[str] = field(default_factory=list)
+    informed: list[bool] = field(default_factory=list)
 
 
 def run(detector: Detector, rows: Sequence[Row], random: Random) -> Trial:
@@ -86,4 +80,9 @@ def run(detector: Detector, rows: Sequence[Row], random: Random) -> Trial:
                 if parses(sql):
                     trial.injected += 1
                     trial.missed += [] if baseline.flags(detector, sql) else [sql]
+            for hole in host.holes[:1]:
+                added = Expander(random, host.names)(random.choice(INFORMED))
+                sql = host.sql[: hole.end] + added + host.sql[hole.end :]
+                if hole.clause in FILTERS and not hole.in_list and parses(sql):
+                    trial.informed.append(baseline.flags(detector, sql))
     return trial

@@ -10,6 +10,7 @@ import sqlguard_core
 
 ROOT = Path(__file__).resolve().parents[2]
 SHIPPED_MODEL = ROOT / "model/statement.onnx"
+INPUT_MODEL = ROOT / "model/input.onnx"
 KNOWN_CASES = ROOT / "model/known_cases.jsonl"
 RUNTIME = ROOT / "build/runtime-cpu/libonnxruntime.so"
 KINDS: list[str] = sqlguard_core.KINDS
@@ -50,7 +51,7 @@ class Detector:
     """Scores as the extension does."""
 
     def __init__(self, model: Path = SHIPPED_MODEL) -> None:
-        self._detector = sqlguard_core.Detector(RUNTIME, model.read_bytes())
+        self._detector = sqlguard_core.Detector(RUNTIME, model.read_bytes(), False)
 
     def score(self, sql: str) -> float:
         """The model's score, without the fixed rule on tampering."""
@@ -58,3 +59,13 @@ class Detector:
 
     def examine(self, sql: str) -> Verdict:
         return Verdict(*self._detector.examine(sql.encode()))
+
+
+class InputDetector:
+    """Scores as `sqlguard.score_input` does."""
+
+    def __init__(self, model: Path = INPUT_MODEL) -> None:
+        self._detector = sqlguard_core.Detector(RUNTIME, model.read_bytes(), True)
+
+    def score(self, value: str) -> float:
+        return float(self._detector.score_input(value.encode()))

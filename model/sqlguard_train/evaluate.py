@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import itertools
-import time
+import timeit
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from random import Random
@@ -124,16 +124,10 @@ def draw_curve(path: Path, honest: Sequence[float], families: dict[str, list[flo
     figure.savefig(path, dpi=110, metadata={"Software": None})
 
 
-def report_cost(detector: Detector, model: Path) -> None:
-    def one_run() -> float:
-        started = time.perf_counter()
-        detector.score(FORTY_TOKENS)
-        return time.perf_counter() - started
-
-    median = np.median([one_run() for _ in range(5000)])
-    print(
-        f"\nThe model has {model.stat().st_size // 1000} kB and scores 40 tokens in {median * 1e6:.0f} µs."
-    )
+def microseconds(detector: Detector, runs: int) -> float:
+    """The median time for 40 tokens."""
+    times = timeit.repeat(lambda: detector.score(FORTY_TOKENS), number=1, repeat=runs)
+    return float(np.median(times)) * 1e6
 
 
 def main() -> None:
@@ -191,7 +185,8 @@ def main() -> None:
 
     report_calibration(honest, [score for scores in families.values() for score in scores])
     draw_curve(options.curve, honest, families)
-    report_cost(detector, options.model)
+    size, cost = options.model.stat().st_size // 1000, microseconds(detector, 5000)
+    print(f"\nThe model has {size} kB and scores 40 tokens in {cost:.0f} µs.")
     caught = [one for one in injections if detector.score(one.sql) >= THRESHOLD]
     report_reasons(detector, caught)
     trial = baseline_trial.run(detector, rows, Random(SEED))
@@ -201,6 +196,8 @@ def main() -> None:
     print(
         f"are caught, and {share(len(trial.false_alarms), trial.honest)} of {trial.honest} new shapes are flagged."
     )
+    informed = share(sum(trial.informed), len(trial.informed))
+    print(f"Of {len(trial.informed)} ORs on the statement's own columns, {informed} are caught.")
     report_search(detector, Random(SEED).sample(caught, options.searches))
 
 

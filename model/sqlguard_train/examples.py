@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
+from typing import Any
 
 import numpy as np
 import sqlguard_core
@@ -53,6 +54,12 @@ def cut(rows: NDArray[np.uint8], start: int, end: int) -> NDArray[np.uint8]:
     piece[: max(start, 0) - first, CHANNELS] = CONTEXT
     piece[end - first :, CHANNELS] = CONTEXT
     return piece if last == len(rows) else np.pad(piece, ((0, GAP), (0, 0)))
+
+
+def whole_example(features: NDArray[Any], kind: int) -> Example:
+    """For a text of which nobody knows which tokens were injected."""
+    role = np.full((len(features), 1), ORDINARY if kind == HONEST else INJECTED, np.uint8)
+    return Example(np.pad(np.hstack([features, role]), ((0, GAP), (0, 0))), kind)
 
 
 def honest_examples(sql: str) -> Iterator[Example]:

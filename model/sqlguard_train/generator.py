@@ -10,9 +10,10 @@ from random import Random
 from .attacks import Injection, comment_shows, inject
 from .core import lex, parses, shape
 from .corpus import Row
+from .disguises import disguise_honest
 from .expander import Expander
 from .hosts import Host, read_host
-from .rewrites import TRAINED
+from .rewrites import TRAINED, Rewrite
 
 MAX_HOST_BYTES = 3000
 SURROUNDED_SHARE = 0.18
@@ -27,8 +28,14 @@ DEFINES = re.compile(r"\s*(create|alter|drop|comment|grant|begin)\b", re.IGNOREC
 class Generator:
     """With no rows, every host and honest statement comes from the grammar."""
 
-    def __init__(self, seed: int, rows: Sequence[Row] = (), written_share: float = 0.55) -> None:
-        self.random = Random(seed)
+    def __init__(
+        self,
+        seed: int,
+        rows: Sequence[Row] = (),
+        written_share: float = 0.55,
+        rewrites: Sequence[Rewrite] = TRAINED,
+    ) -> None:
+        self.random, self.rewrites = Random(seed), rewrites
         self.written_share = written_share if rows else 1.0
         self.statements: dict[str, list[str]] = {}
         self.hosts: dict[str, list[Host]] = {}
@@ -55,8 +62,8 @@ class Generator:
                 host = read_host(on_one_line(host.sql)) or host
             if not (injection := inject(self.random, host, kind)):
                 continue
-            for _ in range(self.random.choice([0, 0, 0, 0, 1, 1, 2, 3, 5])):
-                rewritten = self.random.choice(TRAINED)(self.random, injection)
+            for _ in range(self.random.choice([0, 0, 0, 0, 0, 1, 1, 2, 3, 5, 9])):
+                rewritten = self.random.choice(self.rewrites)(self.random, injection)
                 injection = rewritten if parses(rewritten.sql) else injection
             if self.random.random() < SURROUNDED_SHARE:
                 # In a script or a body, any statement may follow another.
@@ -79,6 +86,8 @@ class Generator:
                     continue
             else:
                 sql = self.vary(self.real())
+            if self.random.random() < 0.12:
+                sql = disguise_honest(self.random, sql)
             if self.random.random() < 0.06:
                 sql = self.add_comments(sql)
             elif self.random.random() < SURROUNDED_SHARE and ";" not in sql and IS_QUERY.match(sql):

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from .core import Detector, shape
 from .corpus import Row
+from .disguises import DISGUISES
 from .examples import Example, honest_examples, injected_example
 from .generator import Generator
-from .rewrites import TRAINED
 from .search import lowest_rewrite
 
 # A score this far from its label makes an example hard.
 DOUBT = 0.05
 EASY_KEPT = 0.7
-SEARCH_EVERY = 200
-SEARCH_TRIES = 400
+SEARCH_EVERY = 60
+SEARCH_TRIES = 150
 
 
 @dataclass
@@ -32,7 +32,7 @@ def harvest(rows: Sequence[Row], seed: int, count: int, model: Path | None) -> H
     Those that the model doubts are hard, and so is what a search of rewrites gets past it. Of the
     others it keeps a sample.
     """
-    generator, found = Generator(seed, rows), Harvest()
+    generator, found = Generator(seed, rows, rewrites=DISGUISES), Harvest()
     detector, random = model and Detector(model), generator.random
     for index in range(count):
         injection = generator.injection()
@@ -46,7 +46,7 @@ def harvest(rows: Sequence[Row], seed: int, count: int, model: Path | None) -> H
 
         score = detector.score(injection.sql) if detector else 1
         if detector and index % SEARCH_EVERY == 0:
-            score, injection = lowest_rewrite(detector, injection, TRAINED, random, SEARCH_TRIES)
+            score, injection = lowest_rewrite(detector, injection, DISGUISES, random, SEARCH_TRIES)
         if score < 1 - DOUBT or random.random() < EASY_KEPT:
             kept = found.hard if score < 1 - DOUBT else found.fresh
             kept.extend(filter(None, [injected_example(injection)]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,32 +14,33 @@ import torch
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
-from .core import KINDS
-from .examples import CHANNELS, DILATIONS, REACH
+from .contract import OUTPUTS, finish_graph
+from .examples import DILATIONS, REACH
 
 # The exported graph has one channel more, which fills the runtime's vectors.
 WIDTH = 63
-OUTPUTS = 2 + len(KINDS)
-OFFSETS = [0, *itertools.accumulate(sqlguard_core.CHANNEL_SIZES)]
 
 
 class Network(nn.Module):
-    def __init__(self) -> None:
+    def __init__(
+        self, channel_sizes: Sequence[int] = sqlguard_core.CHANNEL_SIZES, width: int = WIDTH
+    ) -> None:
         super().__init__()
+        self.width, self.offsets = width, [0, *itertools.accumulate(channel_sizes)]
         assert REACH <= sqlguard_core.WINDOW_MARGIN
-        self.embedding = nn.EmbeddingBag(OFFSETS[-1], WIDTH, mode="sum")
-        self.layers = nn.ModuleList(nn.Linear(3 * WIDTH, WIDTH) for _ in DILATIONS)
-        self.head = nn.Linear(WIDTH, OUTPUTS)
+        self.embedding = nn.EmbeddingBag(self.offsets[-1], self.width, mode="sum")
+        self.layers = nn.ModuleList(nn.Linear(3 * self.width, self.width) for _ in DILATIONS)
+        self.head = nn.Linear(self.width, OUTPUTS)
         nn.init.normal_(self.embedding.weight, std=0.1)
-        nn.init.normal_(self.embedding.weight[: OFFSETS[1]], std=0.5)
+        nn.init.normal_(self.embedding.weight[: self.offsets[1]], std=0.5)
 
-    def forward(self, tokens: Tensor) -> Tensor:
+    def forward(self, tokens: Tensor, precision: torch.dtype = torch.bfloat16) -> Tensor:
         """Logits for one long row of statements with padding between them."""
-        present = (tokens[:, :1] != 0).bfloat16()
-        state = self.embedding(tokens + torch.tensor(OFFSETS[:-1])).bfloat16() * present
+        present = (tokens[:, :1] != 0).to(precision)
+        state = self.embedding(tokens + torch.tensor(self.offsets[:-1])).to(precision) * present
         for dilation, layer in zip(DILATIONS, self.layers, strict=True):
             assert isinstance(layer, nn.Linear)
-            before, here, after = torch.split(layer.weight.to(state.dtype), WIDTH, dim=1)
+            before, here, after = torch.split(layer.weight.to(state.dtype), self.width, dim=1)
             padded = nn.functional.pad(state, (0, 0, dilation, dilation))
             total = torch.addmm(state + layer.bias.to(state.dtype), state, here.T)
             total = torch.addmm(total, padded[: -2 * dilation], before.T)
@@ -49,32 +51,34 @@ class Network(nn.Module):
 
 def load(network: Network, path: Path) -> None:
     """Reads back what `export` wrote."""
+    width = network.width
     stored = {one.name: numpy_helper.to_array(one) for one in onnx.load(path).graph.initializer}
     weights = {
-        "embedding.weight": stored["embedding"][:, :WIDTH],
-        "head.weight": stored["head"][:, :WIDTH, 0, 0],
+        "embedding.weight": stored["embedding"][:, :width],
+        "head.weight": stored["head"][:, :width, 0, 0],
         "head.bias": stored["head_bias"],
     }
     for n in range(len(DILATIONS)):
-        kernel = stored[f"kernel{n}"][:WIDTH, :WIDTH, 0].copy()
-        kernel[:, :, 1] -= np.eye(WIDTH, dtype=np.float32)
-        weights[f"layers.{n}.weight"] = kernel.transpose(0, 2, 1).reshape(WIDTH, 3 * WIDTH)
-        weights[f"layers.{n}.bias"] = stored[f"bias{n}"][:WIDTH]
+        kernel = stored[f"kernel{n}"][:width, :width, 0].copy()
+        kernel[:, :, 1] -= np.eye(width, dtype=np.float32)
+        weights[f"layers.{n}.weight"] = kernel.transpose(0, 2, 1).reshape(width, 3 * width)
+        weights[f"layers.{n}.bias"] = stored[f"bias{n}"][:width]
     network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
 
 
-def export(network: Network, path: Path) -> None:
+def graph_of(network: Network) -> onnx.ModelProto:
     """Writes the graph directly: at this size a surplus node costs as much as a layer's arithmetic.
 
     Each layer becomes one 2-D convolution, which the runtime fuses with its ReLU. The shortcut is
     folded into the middle tap. The extra channel is 1 at padding and drives the others to 0 there.
     """
+    width, channels = network.width, len(network.offsets) - 1
     weights = {name: tensor.numpy().copy() for name, tensor in network.state_dict().items()}
     embedding = np.pad(weights["embedding.weight"], ((0, 0), (0, 1)))
-    embedding[0, :WIDTH] = -embedding[OFFSETS[1:-1], :WIDTH].sum(axis=0)
-    embedding[0, WIDTH] = 1
+    embedding[0, :width] = -embedding[network.offsets[1:-1], :width].sum(axis=0)
+    embedding[0, width] = 1
     constants = {
-        "offsets": np.array(OFFSETS[:-1], np.int32).reshape(1, 1, 1, CHANNELS),
+        "offsets": np.array(network.offsets[:-1], np.int32).reshape(1, 1, 1, channels),
         "embedding": embedding,
         "channel_axis": np.array([3], np.int64),
         "first_axis": np.array([0], np.int64),
@@ -89,10 +93,10 @@ def export(network: Network, path: Path) -> None:
         node("Transpose", ["summed"], ["state0"], perm=[0, 3, 1, 2]),
     ]
     for n, dilation in enumerate(DILATIONS):
-        kernel = weights[f"layers.{n}.weight"].reshape(WIDTH, 3, WIDTH).transpose(0, 2, 1)
+        kernel = weights[f"layers.{n}.weight"].reshape(width, 3, width).transpose(0, 2, 1)
         kernel = np.pad(kernel, ((0, 1), (0, 1), (0, 0)))
-        kernel[:, :, 1] += np.eye(WIDTH + 1, dtype=np.float32)
-        kernel[:WIDTH, WIDTH, 1] = -1e6
+        kernel[:, :, 1] += np.eye(width + 1, dtype=np.float32)
+        kernel[:width, width, 1] = -1e6
         constants[f"kernel{n}"] = kernel[:, :, None, :]
         constants[f"bias{n}"] = np.pad(weights[f"layers.{n}.bias"], (0, 1))
         geometry: dict[str, Any] = {"dilations": [1, dilation], "pads": [0, dilation, 0, dilation]}
@@ -106,22 +110,9 @@ def export(network: Network, path: Path) -> None:
         node("Transpose", ["probabilities"], ["by_token"], perm=[0, 2, 3, 1]),
         node("Squeeze", ["by_token", "first_axis"], ["verdicts"]),
     ]
-    graph = helper.make_graph(
-        nodes,
-        "statement",
-        [
-            helper.make_tensor_value_info(
-                "tokens", onnx.TensorProto.INT32, ["batch", "length", CHANNELS]
-            )
-        ],
-        [
-            helper.make_tensor_value_info(
-                "verdicts", onnx.TensorProto.FLOAT, ["batch", "length", OUTPUTS]
-            )
-        ],
-        [numpy_helper.from_array(value, name) for name, value in constants.items()],
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    helper.set_model_props(model, {"shape_version": str(sqlguard_core.SHAPE_VERSION)})
-    onnx.checker.check_model(model)
-    onnx.save(model, path)
+    stored = [numpy_helper.from_array(value, name) for name, value in constants.items()]
+    return finish_graph(nodes, stored, channels)
+
+
+def export(network: Network, path: Path) -> None:
+    onnx.save(graph_of(network), path)

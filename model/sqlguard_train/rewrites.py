@@ -157,11 +157,15 @@ TRAINED: list[Rewrite] = [
         ]
     ),
     pad,
-]  # fmt: skip
-
-HELD_OUT: list[Rewrite] = [
     from_templates("Number", ["greatest({0}, {0})", "(- - {})", "({} * 1 / 1)", "(ARRAY[{}])[1]", "({} | 0)"]),
     from_templates("String(Plain)", ["reverse(reverse({}))", "format('%s', {})", "{}::varchar(99)"]),
     replace_equals(["= ANY (ARRAY[{0}])", "= ALL (SELECT {0})", "BETWEEN SYMMETRIC {0} AND {0}"]),
     wrap_condition(["({}) <> false", "nullif({}, false)", "NOT (({}) IS NOT TRUE)", "(VALUES ({}))"]),
+]  # fmt: skip
+
+HELD_OUT: list[Rewrite] = [
+    from_templates("Number", ["(SELECT max({}))", "('[{}]'::jsonb ->> 0)::int", "({} << 0 >> 0)", "(SELECT DISTINCT {})", "(@ {})"]),
+    from_templates("String(Plain)", ["trim(BOTH '' FROM {})", "overlay({} PLACING '' FROM 1 FOR 0)", "(to_jsonb({}::text) #>> '{{}}')"]),
+    replace_equals(["= SOME (VALUES ({0}))", "IN (SELECT {0} UNION SELECT {0})", "IN ({0}, {0}) IS TRUE"]),
+    wrap_condition(["({}) > false", "ROW({}) = ROW(true)", "ARRAY[{}] @> ARRAY[true]", "({}) IS TRUE IS NOT FALSE", "to_json({})::text LIKE 't%'"]),
 ]  # fmt: skip

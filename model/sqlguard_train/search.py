@@ -29,9 +29,10 @@ def lowest_rewrite(
         child = random.choice(rewrites)(random, parent)
         if random.random() < 0.3:
             child = random.choice(rewrites)(random, child)
-        if child != parent and len(child.body) < MAX_BODY_BYTES and parses(child.sql):
+        if child == parent or len(child.body) >= MAX_BODY_BYTES:
+            continue
+        score = detector.score(child.sql)
+        if (len(pool) < POOL or score <= pool[-1][0]) and parses(child.sql):
             # The child goes first, so that the search moves on where scores are level.
-            pool = sorted([(detector.score(child.sql), child), *pool], key=lambda pair: pair[0])[
-                :POOL
-            ]
+            pool = sorted([(score, child), *pool], key=lambda pair: pair[0])[:POOL]
     return pool[0]

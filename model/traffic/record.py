@@ -17,7 +17,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from harness.cluster import ROOT, Cluster
+from harness.cluster import ROOT, Cluster, pg_config
 
 HERE = Path(__file__).resolve().parent
 MAX_ROW_BYTES = 20_000
@@ -98,7 +98,7 @@ def most_varied(rows: dict[str, str]) -> list[str]:
 def record(name: str) -> list[str]:
     work = ROOT / "build/traffic" / name
     work.mkdir(parents=True, exist_ok=True)
-    with Cluster({**SETTINGS, "port": free_port()}, with_guard=False) as cluster:
+    with Cluster({**SETTINGS, "port": free_port()}, bindir=pg_config("bindir")) as cluster:
         environment = cluster.environment() | {
             "PGHOST": "127.0.0.1",
             "URL": f"postgresql://postgres@127.0.0.1:{cluster.port}/postgres",

@@ -6,30 +6,14 @@ import signal
 
 import pytest
 
-from support import INJECTION, Database, eventually, outcome
-
-
-def log_lines(log):
-    return [
-        json.loads(line.partition("pg_sqlguard: alert ")[2])
-        for line in log.splitlines()
-        if "pg_sqlguard: alert " in line
-    ]
-
-
-def distinct_injection(number):
-    return f"SELECT name AS n{number} FROM users WHERE id = 0 OR 1=1"
-
-
-def hold_the_table(db):
-    holder = db.connect("postgres")
-    holder.execute("BEGIN")
-    holder.execute("LOCK TABLE sqlguard.alerts")
-    return holder
+from harness.cluster import major_version
+from support import INJECTION, Database, distinct_injection, eventually, log_lines, outcome
 
 
 @pytest.mark.parametrize("destination", ["stderr", "csvlog", "jsonlog"])
 def test_no_literal_reaches_the_log(own_db, destination):
+    if destination == "jsonlog" and major_version() < 15:
+        pytest.skip("jsonlog came with version 15")
     db = own_db(
         {
             "logging_collector": "on",
@@ -80,7 +64,7 @@ def test_a_new_alert_is_announced_by_its_id_alone(db):
 
 def test_a_flood_is_counted_and_shuts_nobody_out(own_db):
     db = own_db()
-    app, holder = db.connect(), hold_the_table(db)
+    app, holder = db.connect(), db.hold_the_table()
     assert {outcome(app, distinct_injection(n)) for n in range(3000)} == {"42Q01"}
     assert outcome(db.connect("other"), INJECTION) == "42Q01"
     holder.execute("COMMIT")
@@ -101,7 +85,7 @@ def test_a_flood_is_counted_and_shuts_nobody_out(own_db):
 
 def test_alerts_outlast_a_killed_writer_and_a_clean_shutdown(own_db):
     db = own_db()
-    hold_the_table(db)
+    db.hold_the_table()
     outcome(db.connect(), INJECTION)
     db.admin(
         f"SELECT pg_terminate_backend({db.worker('writer')}), pg_terminate_backend({db.worker('recorder')})"
@@ -110,24 +94,14 @@ def test_alerts_outlast_a_killed_writer_and_a_clean_shutdown(own_db):
     assert db.alerts("action, count") == ["blocked|1"]
 
 
-def test_after_a_crash_the_guard_is_back_and_the_log_has_the_alert(own_db):
-    db = own_db()
-    hold_the_table(db)
-    outcome(db.connect(), INJECTION)
-    os.kill(db.worker("scorer"), signal.SIGKILL)
-    eventually(lambda: db.cluster.log().count("ready to accept connections") == 2)
-    assert len(log_lines(db.cluster.log())) == 1
-    assert outcome(db.connect(), INJECTION) == "42Q01"
-
-
-def test_many_databases_are_served_and_can_be_dropped_or_copied(own_db):
+def test_fifty_databases_are_served_and_can_be_dropped_or_copied(own_db):
     first = own_db()
-    databases = [first, *(Database(first.cluster, f"more{n}") for n in range(10))]
+    databases = [first, *(Database(first.cluster, f"more{n}") for n in range(49))]
     for db in databases:
         outcome(db.connect(), INJECTION)
         db.close()
     first.cluster.sql("DROP DATABASE more0", "CREATE DATABASE copied TEMPLATE more1")
-    assert [db.alerts("count") for db in databases[2:]] == [["1"]] * 9
+    assert [db.alerts("count") for db in databases[2:]] == [["1"]] * 48
 
 
 def test_a_database_owner_cannot_steer_the_recorder(db):

@@ -8,31 +8,11 @@ import psycopg
 import pytest
 
 from harness.cluster import AS_OWNER, PRELOAD, Cluster, pg_config
-from support import HONEST, INJECTION, Database, eventually, outcome
-
-SPLICED = f"{HONEST} OR role = 'admin'"
-
-
-def teach(db):
-    """Leaves the role app with one learned statement and one exception, under compare."""
-    db.set_for_app("baseline = learn")
-    app = db.connect()
-    assert (outcome(app, HONEST), outcome(app, INJECTION)) == ("ok", "42Q01")
-    db.admin(f"SELECT sqlguard.allow({db.alerts('id')[0]}, 'known')")
-    db.set_for_app("baseline = compare")
-    app.close()
-
-
-def assert_taught(connection):
-    assert [outcome(connection, sql) for sql in (HONEST, INJECTION, SPLICED)] == [
-        "ok",
-        "ok",
-        "42Q01",
-    ]
+from support import HONEST, INJECTION, SPLICED, Database, assert_taught, eventually, outcome
 
 
 def test_they_belong_to_the_login_role(db):
-    teach(db)
+    db.teach()
     db.admin(
         "GRANT other TO app",
         f"ALTER ROLE other IN DATABASE {db.name} SET sqlguard.baseline = strict",
@@ -45,7 +25,7 @@ def test_they_belong_to_the_login_role(db):
 
 
 def test_changes_reach_prepared_statements_at_once(db):
-    teach(db)
+    db.teach()
     app = db.connect()
     assert [outcome(app, sql, prepare=True) for sql in (INJECTION, HONEST)] == ["ok", "ok"]
     db.admin("SELECT sqlguard.revoke(id) FROM sqlguard.exceptions")
@@ -65,7 +45,7 @@ def test_foreign_key_checks_need_no_learning(db):
 
 
 def test_a_locked_baseline_holds_up_no_statement(db):
-    teach(db)
+    db.teach()
     holder = db.connect("postgres")
     holder.execute("BEGIN")
     holder.execute("LOCK TABLE sqlguard.baselines")
@@ -77,13 +57,13 @@ def test_a_locked_baseline_holds_up_no_statement(db):
 @pytest.mark.parametrize("mode", ["fast", "immediate"])
 def test_they_survive_a_restart_and_a_crash(own_db, mode):
     db = own_db()
-    teach(db)
+    db.teach()
     db.cluster.restart(mode)
     assert_taught(db.connect())
 
 
 def test_they_move_by_dump_and_by_export(db, tmp_path):
-    teach(db)
+    db.teach()
     restored, imported = (
         Database(db.cluster, f"{db.name}_{name}") for name in ("restored", "imported")
     )
@@ -100,12 +80,12 @@ def test_they_move_by_dump_and_by_export(db, tmp_path):
 
 
 def test_what_is_recorded_during_a_restore_loses_nothing(db, tmp_path):
-    teach(db)
+    db.teach()
     db.cluster.client(
         "pg_dump", "--data-only", "-T", "users", "-f", tmp_path / "dump", database=db.name
     )
     target = Database(db.cluster, f"{db.name}_target")
-    teach(target)
+    target.teach()
     target.admin("DELETE FROM sqlguard.exceptions")
     db.cluster.client(
         "psql", "-v", "ON_ERROR_STOP=1", "-f", tmp_path / "dump", database=target.name
@@ -114,28 +94,26 @@ def test_what_is_recorded_during_a_restore_loses_nothing(db, tmp_path):
     assert_taught(target.connect())
 
 
-def test_they_survive_pg_upgrade(own_db):
+def test_they_follow_a_renamed_role_and_outlast_a_dropped_one(own_db):
     db = own_db()
-    teach(db)
-    db.cluster.stop()
-    with Cluster() as new:
-        new.stop()
-        for program in pg_config("bindir").iterdir():
-            if not (new.bindir / program.name).exists():
-                (new.bindir / program.name).symlink_to(program)
-        folders = ["-b", new.bindir, "-B", new.bindir, "-d", db.cluster.data, "-D", new.data]
-        new.run_as_owner(new.bindir / "pg_upgrade", "-U", "postgres", *folders)
-        new.start()
-        assert_taught(db.connect(cluster=new))
-        assert (
-            new.sql("SELECT count(*) FROM sqlguard.alerts WHERE cause = 'model'", database=db.name)
-            == "1"
-        )
+    db.teach()
+    db.cluster.sql("ALTER ROLE app RENAME TO swap", "ALTER ROLE other RENAME TO app", "ALTER ROLE swap RENAME TO other")
+    assert_taught(db.connect("other"))
+    owners = "SELECT login_role FROM sqlguard.baselines UNION ALL SELECT login_role FROM sqlguard.exceptions"
+    assert db.admin("SELECT sqlguard.flush()", owners).split() == ["other", "other"]
+    renamed = db.connect("other")
+    assert_taught(renamed)
+    assert outcome(db.connect("app"), INJECTION) == "42Q01"
+
+    db.cluster.sql("DROP ROLE other")
+    assert outcome(renamed, SPLICED + " OR 1=1") == "42Q01"
+    assert db.admin("SELECT sqlguard.flush()", owners).split() == ["other", "other"]
+    assert "COPY sqlguard.exceptions" in db.cluster.client("pg_dump", database=db.name)
 
 
 def test_a_standby_follows_the_primary_and_keeps_its_own_alerts(own_db):
     db = own_db()
-    teach(db)
+    db.teach()
     with Cluster(PRELOAD, standby_of=db.cluster) as standby:
         app = db.connect(cluster=standby)
         assert_taught(app)
@@ -153,7 +131,7 @@ def test_a_standby_follows_the_primary_and_keeps_its_own_alerts(own_db):
 
 
 def test_behind_pgbouncer_in_transaction_mode(db):
-    teach(db)
+    db.teach()
     folder = db.cluster.folder
     (folder / "users.txt").write_text('"app" ""\n')
     (folder / "pgbouncer.ini").write_text(

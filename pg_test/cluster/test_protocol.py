@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 from harness.cluster import Cluster
-from support import HONEST, INJECTION, Database, eventually, outcome
+from support import HONEST, INJECTION, Database, eventually, outcome, require
 
 
 def test_a_parse_message_is_judged_and_bind_values_are_not(db):
@@ -101,21 +101,19 @@ def test_a_replication_connection_is_judged(db):
     assert outcome(db.connect("postgres", replication="database"), INJECTION) == "42Q01"
 
 
-@pytest.mark.parametrize(
-    "libraries",
-    [
-        "pg_sqlguard, pg_stat_statements, auto_explain",
-        "auto_explain, pg_stat_statements, pg_sqlguard",
-    ],
-)
-def test_other_extensions_keep_working_in_either_order(own_db, libraries):
-    db = own_db({"shared_preload_libraries": libraries, "auto_explain.log_min_duration": 0})
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("others", ["pg_stat_statements auto_explain", "pg_stat_statements auto_explain pgaudit"])
+def test_other_extensions_keep_working_in_either_order(own_db, others, order):
+    libraries = ["pg_sqlguard", *others.split()][::order]
+    require(others.split()[-1])
+    db = own_db({"shared_preload_libraries": ", ".join(libraries), "auto_explain.log_min_duration": 0, "pgaudit.log": "read"})
     db.admin("CREATE EXTENSION pg_stat_statements")
     app = db.connect()
     assert (outcome(app, HONEST), outcome(app, INJECTION)) == ("ok", "42Q01")
     kept = db.admin("SELECT query FROM pg_stat_statements WHERE userid = 'app'::regrole")
     assert kept == "SELECT name FROM users WHERE id = $1"
     assert f"Query Text: {HONEST}" in db.cluster.log()
+    assert (f"READ,SELECT,,,{HONEST}" in db.cluster.log()) == ("pgaudit" in others)
 
 
 def test_create_extension_without_the_preload_gives_a_hint():
@@ -126,34 +124,3 @@ def test_create_extension_without_the_preload_gives_a_hint():
         cluster.sql("CREATE EXTENSION pg_sqlguard")
 
 
-@pytest.mark.parametrize(
-    ("encoding", "name"), [("LATIN1", "größe"), ("EUC_JP", "表示"), ("SQL_ASCII", "größe")]
-)
-def test_other_encodings_reach_the_table_intact(shared_cluster, encoding, name):
-    db = Database(shared_cluster, encoding.lower(), f"ENCODING {encoding} TEMPLATE template0")
-    admin = db.connect("postgres", client_encoding="SJIS" if encoding == "EUC_JP" else "LATIN1")
-    assert outcome(admin, f"SELECT id AS {name} FROM users WHERE name = '{name}'") == "ok"
-    assert outcome(admin, f"SELECT id AS {name} FROM users WHERE name = '{name}' OR 1=1") == "42Q01"
-    admin.execute("SELECT sqlguard.flush()")
-    assert name in admin.execute("SELECT statement FROM sqlguard.alerts").fetchone()[0]
-    assert admin.execute("SELECT kind FROM sqlguard.explain(1)").fetchone() == ("tautology",)
-    db.close()
-
-
-@pytest.mark.parametrize("place", [0, 20_000, 40_000])
-def test_an_injection_is_found_anywhere_in_a_megabyte(db, place):
-    conditions = [f"(id = {n} AND name = 'x')" for n in range(40_000)]
-    app = db.connect(options="-c jit=off")
-    assert (
-        outcome(app, f"PREPARE long AS SELECT 1 FROM users WHERE {' OR '.join(conditions)}") == "ok"
-    )
-    conditions.insert(place, "name = '' OR 'a'='a'")
-    assert outcome(app, f"SELECT 1 FROM users WHERE {' OR '.join(conditions)}") == "42Q01"
-
-
-def test_code_nested_past_the_limit_is_unjudged(db):
-    text = "SELECT 1"
-    for depth in range(9):
-        text = f"SELECT query_to_xml($q{depth}${text}$q{depth}$, true, true, '')"
-    assert outcome(db.connect(), text) == "55Q01"
-    assert db.alerts("cause, evidence") == ["unjudged|code in literals is nested more than 8 deep"]

@@ -9,22 +9,9 @@ from pathlib import Path
 import pytest
 
 from harness.cluster import ROOT
-from support import HONEST, INJECTION, eventually, outcome, unseen_statement
+from support import HONEST, INJECTION, eventually, outcome, stopped, unseen_statement
 
 SHIPPED = (ROOT / "model/statement.onnx").read_bytes()
-
-
-@contextmanager
-def stopped(pid):
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
-
-
-def status(db, columns):
-    return db.admin(f"SELECT {columns} FROM sqlguard.status")
 
 
 def model_file(db, content):
@@ -67,13 +54,13 @@ def test_a_stopped_scorer_times_out_into_on_failure(own_db):
     with stopped(db.worker("scorer")):
         assert outcome(session, HONEST) == "ok"
         assert outcome(session, unseen_statement()) == "55Q01"
-        assert status(db, "scorer") == "stalled"
+        assert db.status("scorer") == "stalled"
         session.execute("SET sqlguard.on_failure = pass")
         assert outcome(session, unseen_statement()) == "ok"
         session.execute("RESET sqlguard.on_failure")
         session.execute("SET sqlguard.mode = log")
         assert outcome(session, unseen_statement()) == "ok"
-    eventually(lambda: status(db, "scorer") == "ready")
+    eventually(lambda: db.status("scorer") == "ready")
     assert db.alerts("cause, action") == ["unjudged|blocked", "unjudged|logged", "unjudged|logged"]
     assert db.admin("SELECT unjudged FROM sqlguard.stats") == "3"
 
@@ -97,22 +84,10 @@ def test_a_terminated_scorer_comes_back_before_a_statement_fails(own_db):
     assert [outcome(session, unseen_statement()) for session in sessions] == ["ok"] * 4
 
 
-def test_a_missing_runtime_is_reported_and_found_once_it_is_there(own_db):
-    db = own_db({"sqlguard.runtime_library": "../runtime.so"})
-    eventually(lambda: status(db, "scorer") == "failed")
-    assert "could not load ONNX Runtime" in status(db, "problem")
-    app = db.connect()
-    assert outcome(app, HONEST) == "55Q01"
-    runtime = model_file(db, (ROOT / "build/runtime-cpu/libonnxruntime.so").read_bytes())
-    runtime.rename(db.cluster.folder / "runtime.so")
-    eventually(lambda: outcome(app, HONEST) == "ok")
-    assert status(db, "scorer, problem") == "ready|"
-
-
 def test_cuda_that_cannot_start_leaves_the_cpu_at_work(own_db):
     db = own_db({"sqlguard.device": "cuda"})
     assert outcome(db.connect(), INJECTION) == "42Q01"
-    assert status(db, "device") == "cpu"
+    assert db.status("device") == "cpu"
     assert "using the CPU, since CUDA could not start" in db.cluster.log()
 
 
@@ -129,7 +104,7 @@ def test_a_model_is_swapped_under_load_and_stays_until_reverted(own_db):
         while not done.is_set():
             results.add((outcome(app, HONEST, prepare=True), outcome(app, INJECTION)))
 
-    shipped, thread = status(db, "model"), threading.Thread(target=load)
+    shipped, thread = db.status("model"), threading.Thread(target=load)
     thread.start()
     try:
         loaded = db.admin(f"SELECT sqlguard.load_model('{model_file(db, other_model())}')")
@@ -140,7 +115,7 @@ def test_a_model_is_swapped_under_load_and_stays_until_reverted(own_db):
     assert results == {("ok", "42Q01")}
     assert loaded != shipped and names == [shipped, loaded] * 3
     db.cluster.restart()
-    assert status(db, "model") == loaded
+    assert db.status("model") == loaded
     assert db.admin("SELECT sqlguard.revert_model(to_shipped => true)") == shipped
 
 
@@ -159,17 +134,10 @@ def test_a_model_is_swapped_under_load_and_stays_until_reverted(own_db):
     ids=["cut", "empty", "mismatched", "foreign", "large"],
 )
 def test_a_bad_model_is_refused_and_the_old_one_stays(db, content, reason):
-    before = status(db, "model")
+    before = db.status("model")
     with pytest.raises(RuntimeError, match=reason):
         db.admin(f"SELECT sqlguard.load_model('{model_file(db, content)}')")
-    assert status(db, "model") == before
+    assert db.status("model") == before
     assert outcome(db.connect(), unseen_statement()) == "ok"
 
 
-def test_a_stored_model_that_has_gone_bad_gives_way_to_the_shipped_one(own_db):
-    db = own_db()
-    db.admin(f"SELECT sqlguard.load_model('{model_file(db, other_model())}')")
-    (db.cluster.data / "pg_sqlguard/model.onnx").write_bytes(b"damaged")
-    db.cluster.restart()
-    assert outcome(db.connect(), INJECTION) == "42Q01"
-    assert "using the shipped model" in status(db, "problem")

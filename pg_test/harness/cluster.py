@@ -10,6 +10,7 @@ import atexit
 import functools
 import os
 import pwd
+import re
 import shutil
 import subprocess
 import tempfile
@@ -29,8 +30,12 @@ AS_OWNER: dict[str, Any] = (
 
 
 @functools.cache
-def pg_config(option: str) -> Path:
-    return Path(subprocess.check_output([PG_CONFIG, f"--{option}"], text=True).strip())
+def pg_config(option: str, server: str = PG_CONFIG) -> Path:
+    return Path(subprocess.check_output([server, f"--{option}"], text=True).strip())
+
+
+def major_version() -> int:
+    return int(re.findall(r"\d+", str(pg_config("version")))[0])
 
 
 def temporary_folder() -> Path:
@@ -39,31 +44,36 @@ def temporary_folder() -> Path:
     return folder
 
 
-@functools.cache
-def guarded_bindir() -> Path:
-    """Installs the built extension into a private copy of PostgreSQL."""
+def private_copy(server: str = PG_CONFIG) -> Path:
+    """Copies PostgreSQL, without any installed guard, and returns the copy's root."""
     stage = temporary_folder()
     atexit.register(shutil.rmtree, stage)
-    bindir, libdir, sharedir = (
-        stage / pg_config(option).relative_to("/") for option in ("bindir", "pkglibdir", "sharedir")
-    )
-    bindir.mkdir(parents=True)
-    for program in ("postgres", "initdb", "pg_ctl"):
-        shutil.copy(pg_config("bindir") / program, bindir)
-    installed = shutil.ignore_patterns("*sqlguard*")
-    shutil.copytree(pg_config("sharedir"), sharedir, symlinks=True, ignore=installed)
-    libdir.mkdir(parents=True, exist_ok=True)
-    for library in pg_config("pkglibdir").iterdir():
-        if "sqlguard" not in library.name and not (libdir / library.name).exists():
-            (libdir / library.name).symlink_to(library)
+    folders = [pg_config(option, server) for option in ("bindir", "pkglibdir", "sharedir")]
+    bindir, libdir, sharedir = (stage / folder.relative_to("/") for folder in folders)
+    shutil.copytree(folders[2], sharedir, symlinks=True, ignore=shutil.ignore_patterns("*sqlguard*"))
+    for original, copy in zip(folders, (bindir, libdir), strict=False):
+        copy.mkdir(parents=True, exist_ok=True)
+        for file in original.iterdir():
+            if file.name in ("postgres", "initdb", "pg_ctl", "pg_upgrade", "pg_config"):
+                shutil.copy(file, copy)
+            elif "sqlguard" not in file.name and not (copy / file.name).exists():
+                (copy / file.name).symlink_to(file)
+    subprocess.run(["chmod", "-R", "go+rX", stage], check=True)
+    return stage
+
+
+@functools.cache
+def guarded_bindir(server: str = PG_CONFIG) -> Path:
+    """Installs the build into a private copy of PostgreSQL."""
+    stage = private_copy(server)
     subprocess.run(
-        [ROOT / "scripts/install.sh"],
-        env={**os.environ, "DESTDIR": str(stage), "PG_CONFIG": PG_CONFIG},
+        [ROOT / "scripts/install.sh", ROOT / "build"],
+        env={**os.environ, "DESTDIR": str(stage), "PG_CONFIG": server},
         stdout=subprocess.DEVNULL,
         check=True,
+        umask=0o022,
     )
-    subprocess.run(["chmod", "-R", "go+rX", stage], check=True)
-    return bindir
+    return stage / pg_config("bindir", server).relative_to("/")
 
 
 class Cluster:
@@ -73,10 +83,10 @@ class Cluster:
         self,
         settings: Mapping[str, object] = PRELOAD,
         *,
-        with_guard: bool = True,
+        bindir: Path | None = None,
         standby_of: Cluster | None = None,
     ) -> None:
-        self.bindir = guarded_bindir() if with_guard else pg_config("bindir")
+        self.bindir = bindir or guarded_bindir(PG_CONFIG)
         self.folder = temporary_folder()
         self.data = self.folder / "data"
         self.log_file = self.folder / "server.log"
@@ -92,7 +102,7 @@ class Cluster:
                 self.data,
             )
         else:
-            options = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"]
+            options = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "-k", "--no-sync"]
             self.run_as_owner(self.bindir / "initdb", *options, self.data)
         self.configure(
             {"listen_addresses": "", "unix_socket_directories": self.folder, "fsync": "off"}

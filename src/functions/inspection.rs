@@ -10,10 +10,10 @@ use crate::server::{self, clip};
 fn or_fail<T>(result: Result<T, Unjudged>) -> T {
     result.unwrap_or_else(|reason| {
         let code = match reason {
-            Unjudged::TooDeep(_) => PgSqlErrorCode::ERRCODE_STATEMENT_TOO_COMPLEX,
+            Unjudged::Excess(_) => PgSqlErrorCode::ERRCODE_STATEMENT_TOO_COMPLEX,
             Unjudged::Unavailable(_) => PgSqlErrorCode::ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
         };
-        super::fail(code, format!("could not judge the statement: {reason}"))
+        super::fail(code, format!("could not judge the text: {reason}"))
     })
 }
 
@@ -31,6 +31,11 @@ fn score(statement: &[u8]) -> f64 {
     let (score, summary) =
         or_fail(score_text(statement, server::dialect(), &mut Client::for_function()));
     if summary.guard_use.is_tampering() { Score::CERTAIN } else { score }.value()
+}
+
+#[pg_extern]
+fn score_input(value: &[u8]) -> f64 {
+    or_fail(sqlguard_detect::score_input(value, &mut Client::for_function())).value()
 }
 
 #[pg_extern]

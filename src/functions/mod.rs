@@ -2,6 +2,7 @@
 //!
 //! Text comes and goes as bytes, since a database's encoding need not be UTF-8.
 
+mod audit;
 mod inspection;
 mod models;
 mod monitoring;

@@ -12,6 +12,8 @@ use crate::settings::{DRY_RUN, MODE, Mode};
 use crate::shared;
 
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(30);
+/// The recorder is behind once a record has waited this long.
+const RECORDER_GRACE: Duration = Duration::from_secs(3);
 
 /// Fails CREATE EXTENSION unless the library was preloaded.
 #[pg_extern]
@@ -28,6 +30,7 @@ fn status() -> TableIterator<
         name!(mode, &'static str),
         name!(dry_run, bool),
         name!(scorer, &'static str),
+        name!(recorder, &'static str),
         name!(model, String),
         name!(device, Option<&'static str>),
         name!(problem, Option<String>),
@@ -41,14 +44,35 @@ fn status() -> TableIterator<
         .filter(|&state| state != State::Ready)
         .max();
     let on_cuda = shared.scorers.iter().all(|scorer| scorer.on_cuda.load(Relaxed));
+    let oldest = shared.queue.read(|queue| queue.tickets().map(|ticket| ticket.first_seen).min());
+    let is_behind = !server::in_recovery()
+        && oldest.is_some_and(|oldest| server::now() - oldest > RECORDER_GRACE.as_micros() as i64);
+    let never_started = shared.scorers.iter().any(|scorer| !scorer.doorbell.was_claimed());
+    let lacks_slot = shared.lacks_slot.load(Relaxed) || !shared.launcher.was_claimed();
+    let problem = match trouble {
+        Some(_) if never_started => {
+            Some("a scorer has not started; is max_worker_processes too low?")
+        }
+        Some(State::Stalled) => Some("a scorer does not answer"),
+        _ if is_behind && lacks_slot => {
+            Some("alerts wait for a worker slot; raise max_worker_processes")
+        }
+        _ if is_behind => {
+            Some("alerts wait for the recorder; the server log has its errors, if any")
+        }
+        _ => None,
+    };
     TableIterator::once((
         trouble.is_none() && MODE.get() != Mode::Off,
         ["log", "block", "off"][MODE.get() as usize],
         DRY_RUN.get(),
         trouble.unwrap_or(State::Ready).name(),
+        if is_behind { "behind" } else { "ready" },
         shared.model.name(),
         trouble.is_none().then_some(if on_cuda { "cuda" } else { "cpu" }),
-        shared.scorers.iter().find_map(|scorer| scorer.problem.get()),
+        problem
+            .map(String::from)
+            .or_else(|| shared.scorers.iter().find_map(|scorer| scorer.problem.get())),
     ))
 }
 

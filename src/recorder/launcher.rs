@@ -1,6 +1,7 @@
 //! Starts a writer for each database that has records waiting or is due for pruning, in turn.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use pgrx::bgworkers::BackgroundWorker;
@@ -80,7 +81,9 @@ fn run_writer(database: Oid, prunes: bool) -> bool {
         .set_argument(Some(database.into()))
         .set_extra(if prunes { PRUNE } else { "" })
         .set_notify_pid(global!(MyProcPid));
-    if let Ok(handle) = writer.load_dynamic() {
+    let started = writer.load_dynamic();
+    shared::get().lacks_slot.store(started.is_err(), Relaxed);
+    if let Ok(handle) = started {
         let _ = handle.wait_for_shutdown();
     }
     !queue.read(|queue| queue.holds_any_from(database.to_u32(), clock))

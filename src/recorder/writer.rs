@@ -123,6 +123,9 @@ fn write_waiting(database: Oid) -> usize {
 fn insert(batch: &Batch) -> SpiResult<()> {
     Spi::connect_mut(|client| {
         let mut plans = [None, None];
+        if !batch.records.is_empty() {
+            client.update("SELECT sqlguard.follow_renames()", None, &[])?;
+        }
         for queued in &batch.records {
             let (index, sql, arguments) = match record::unpack(queued) {
                 Record::Alert(alert) => {
@@ -133,6 +136,7 @@ fn insert(batch: &Batch) -> SpiResult<()> {
                     include_str!("insert_learned.sql"),
                     learned_arguments(learned, queued.ticket),
                 ),
+                Record::Renamed => continue,
             };
             let types: Vec<PgOid> =
                 arguments.iter().map(|argument| argument.oid().into()).collect();

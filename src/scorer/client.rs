@@ -12,6 +12,8 @@ use crate::shared::{self, salted};
 
 /// Sets the key of a window's kind and evidence apart from that of its score.
 const DETAILS: u64 = 1 << 32 | 1;
+/// Sets the input model's keys apart from those of any generation of the statement model.
+const INPUT: u64 = 1 << 48 | 1;
 
 /// With nobody ahead, most answers come sooner than a sleeping process can be woken.
 const SPIN: Duration = Duration::from_micros(120);
@@ -73,7 +75,8 @@ impl Client {
 
 fn key_of(question: &Question) -> u64 {
     let shared = shared::get();
-    shared.for_model(shared.keyer.window(&question.features, &question.core))
+    let key = shared.keyer.window(&question.features, &question.core);
+    if question.is_input { salted(key, INPUT) } else { shared.for_model(key) }
 }
 
 impl Scorer for Client {

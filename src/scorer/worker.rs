@@ -2,12 +2,14 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
 use pgrx::prelude::*;
-use sqlguard_detect::{Device, Model, ModelError, Question, Runtime, SHIPPED_MODEL, model_id};
+use sqlguard_detect::{
+    Assessment, Device, INPUT_MODEL, Model, ModelError, Question, Runtime, SHIPPED_MODEL, model_id,
+};
 
 use super::{Health, State};
 use crate::settings::{self, DEVICE, RUNTIME_LIBRARY, SCORERS};
@@ -36,6 +38,8 @@ struct Worker {
     health: &'static Health,
     /// With its id.
     model: Option<(Model, u64)>,
+    /// Opened when it is first wanted.
+    input_model: Option<Model>,
     retry_at: Instant,
 }
 
@@ -55,8 +59,13 @@ pub extern "C-unwind" fn sqlguard_scorer_main(index: pg_sys::Datum) {
         pg_sys::before_shmem_exit(Some(on_exit), index);
     }
     let (shared, index) = (shared::get(), index.value());
-    let mut worker =
-        Worker { index, health: &shared.scorers[index], model: None, retry_at: Instant::now() };
+    let mut worker = Worker {
+        index,
+        health: &shared.scorers[index],
+        model: None,
+        input_model: None,
+        retry_at: Instant::now(),
+    };
     worker.health.doorbell.claim();
     // Its predecessor may have taken questions without answering them.
     let mut backends: Vec<usize> =
@@ -154,23 +163,37 @@ impl Worker {
     fn answer(&mut self, mut requests: Vec<Request>) {
         let shared = shared::get();
         let on_cuda = self.health.on_cuda.load(Relaxed);
-        let length = |request: &Request| request.question.features.len();
-        requests.sort_unstable_by_key(length);
-        for batch in requests.chunk_by(|one, other| on_cuda || length(one) / 8 == length(other) / 8)
-        {
+        let group = |request: &Request| {
+            let is_input = request.question.is_input;
+            (is_input, if on_cuda && !is_input { 0 } else { request.question.features.len() / 8 })
+        };
+        requests.sort_unstable_by_key(group);
+        for batch in requests.chunk_by(|one, other| group(one) == group(other)) {
             let questions: Vec<&Question> = batch.iter().map(|request| &request.question).collect();
-            let answers = self.model.as_mut().map(|(model, _)| model.assess_batch(&questions));
-            if let Some(Err(error)) = &answers {
+            let answers = self.assess(&questions).unwrap_or_else(|error| {
                 report::log(format!("scorer: the model failed: {error}"));
                 self.model = None;
-            }
-            let answers = answers.and_then(Result::ok).unwrap_or_default();
+                Vec::new()
+            });
             shared.count(Counter::ModelRuns, answers.len() as u64);
             for (at, request) in batch.iter().enumerate() {
                 shared.mailboxes[request.backend].reply(request.number, answers.get(at));
                 server::wake(request.backend);
             }
         }
+    }
+
+    /// The questions are all for one model. Without it there are no answers.
+    fn assess(&mut self, questions: &[&Question]) -> Result<Vec<Assessment>, ModelError> {
+        let Some((model, _)) = &mut self.model else { return Ok(Vec::new()) };
+        match &mut self.input_model {
+            _ if !questions[0].is_input => model,
+            Some(input_model) => input_model,
+            absent => {
+                absent.insert(Model::open_for_inputs(Runtime::load(&library_path())?, INPUT_MODEL)?)
+            }
+        }
+        .assess_batch(questions)
     }
 
     fn run_trial(&self) {
@@ -190,7 +213,5 @@ fn library_path() -> PathBuf {
     if let Some(path) = RUNTIME_LIBRARY.get().filter(|path| !path.is_empty()) {
         return OsStr::from_bytes(path.as_bytes()).into();
     }
-    // SAFETY: a C string that the server set at startup.
-    let libraries = unsafe { server::bytes((&raw const pg_sys::pkglib_path).cast()) };
-    Path::new(OsStr::from_bytes(libraries)).join("pg_sqlguard_runtime/libonnxruntime.so")
+    server::companion("libonnxruntime.so")
 }

@@ -11,7 +11,7 @@ mod saved_queue;
 
 use std::ffi::CStr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use bytemuck::Zeroable;
 use pgrx::pg_sys::Oid;
@@ -43,8 +43,12 @@ pub struct Shared {
     pub scorers: &'static [Health],
     pub launcher: &'static Doorbell,
     pub writer: &'static Doorbell,
+    /// The last writer could not be started.
+    pub lacks_slot: &'static AtomicBool,
     pub queue: Locked<Queue>,
-    pub log_limiters: &'static [WindowCounter],
+    /// Log lines in the last minute.
+    pub incident_lines: &'static [WindowCounter],
+    pub role_lines: &'static [WindowCounter],
     /// Failures in the last minute, and the hash of the last text, for each role and client.
     pub probes: &'static [(WindowCounter, AtomicU64)],
     /// A database in the high half of each word, and the extension's schema there in the low.
@@ -58,6 +62,10 @@ pub struct Doorbell(AtomicUsize);
 impl Doorbell {
     pub fn claim(&self) {
         self.0.store(server::process_number() + 1, SeqCst);
+    }
+
+    pub fn was_claimed(&self) -> bool {
+        self.0.load(SeqCst) != 0
     }
 
     pub fn wake(&self) {
@@ -177,11 +185,12 @@ fn lay_out(base: *mut u8) -> (usize, impl FnOnce(Keyer, *mut pg_sys::LWLockPadde
     let mut carver = Carver { base, used: 0 };
     let model_head = carver.take::<model_store::Head>(1);
     let doorbells = carver.take::<Doorbell>(2);
+    let lacks_slot = carver.take::<AtomicBool>(1);
     let guarded = carver.take::<AtomicU64>(4096);
     let counters = carver.take::<Counters>(backends);
     let waiting = carver.take::<AtomicU64>(backends.div_ceil(64));
     let scorers = carver.take::<Health>(SCORERS.get() as usize);
-    let log_limiters = carver.take::<WindowCounter>(256);
+    let [incident_lines, role_lines] = [(); 2].map(|()| carver.take::<WindowCounter>(4096));
     let probes = carver.take::<(WindowCounter, AtomicU64)>(4096);
     let cache = carver.take::<Bucket>(CACHE_SIZE.get() as usize * 1024 / size_of::<Bucket>());
     let mailboxes = carver.take::<Mailbox>(backends);
@@ -204,8 +213,10 @@ fn lay_out(base: *mut u8) -> (usize, impl FnOnce(Keyer, *mut pg_sys::LWLockPadde
             scorers: &*scorers,
             launcher: &(*doorbells)[0],
             writer: &(*doorbells)[1],
+            lacks_slot: &(*lacks_slot)[0],
             queue: Locked::new(locks.add(1), queue.cast()),
-            log_limiters: &*log_limiters,
+            incident_lines: &*incident_lines,
+            role_lines: &*role_lines,
             probes: &*probes,
             guarded: &*guarded,
         }

@@ -10,6 +10,8 @@ pub struct Question {
     pub features: Vec<Features>,
     /// The tokens to answer for; the others are context.
     pub core: Range<usize>,
+    /// It is about a raw value, and so for the input model.
+    pub is_input: bool,
 }
 
 /// A probability in 24 bits, so that a cached score equals a fresh one.

@@ -59,6 +59,7 @@ pub fn explain(
                     question: Question {
                         features: question.features[first..last].to_vec(),
                         core: start.saturating_sub(reach) - first..(end + reach).min(last) - first,
+                        is_input: false,
                     },
                     parts: parts
                         .map(|part| {

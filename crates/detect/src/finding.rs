@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use sqlguard_shape::{
-    Dialect, Fingerprint, GuardUse, Outline, Specimen, Summary, Token, TooDeep, Window, Word,
-    excerpt, normalise,
+    Dialect, Excess, Fingerprint, GuardUse, Outline, Specimen, Summary, Token, Window, Word,
+    excerpt, input, normalise,
 };
 
 use crate::assessment::{Assessment, Kind, Question, Score};
@@ -18,7 +18,7 @@ const MAX_EXCERPTS: usize = 8;
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Unjudged {
     #[error(transparent)]
-    TooDeep(#[from] TooDeep),
+    Excess(#[from] Excess),
     #[error("{0}")]
     Unavailable(String),
 }
@@ -48,6 +48,18 @@ pub fn score_text(
     Ok((worst?, summary))
 }
 
+/// The input model's score for a raw value: that of its worst window, in any layer of encoding.
+pub fn score_input(value: &[u8], scorer: &mut impl Scorer) -> Result<Score, Unjudged> {
+    let mut worst = Ok(Score::default());
+    input::windows(value, &mut |features, core| {
+        if let Ok(so_far) = worst {
+            let question = Question { features: features.to_vec(), core, is_input: true };
+            worst = scorer.score(&question).map(|score| score.max(so_far));
+        }
+    });
+    worst
+}
+
 /// What a text is, with none of its literals or comments. It needs no model.
 #[derive(Clone, Debug)]
 pub struct Identity {
@@ -55,7 +67,7 @@ pub struct Identity {
     pub shape: Vec<u8>,
     pub fingerprint: Fingerprint,
     pub specimen: Option<Vec<u8>>,
-    pub summary: Result<Summary, TooDeep>,
+    pub summary: Result<Summary, Excess>,
     /// The statement or condition that first names the guard, and all after it.
     guard: Option<Evidence>,
 }

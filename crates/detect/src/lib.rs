@@ -10,5 +10,7 @@ mod model;
 pub use assessment::{Assessment, Kind, Question, Score};
 pub use cases::Case;
 pub use explanation::{Explanation, explain};
-pub use finding::{Finding, Identity, MAX_SHAPE, Scorer, Unjudged, examine, identify, score_text};
-pub use model::{Device, Model, ModelError, Runtime, SHIPPED_MODEL, model_id};
+pub use finding::{
+    Finding, Identity, MAX_SHAPE, Scorer, Unjudged, examine, identify, score_input, score_text,
+};
+pub use model::{Device, INPUT_MODEL, Model, ModelError, Runtime, SHIPPED_MODEL, model_id};

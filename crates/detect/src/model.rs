@@ -9,12 +9,13 @@ use ort::ep;
 use ort::session::Session;
 use ort::value::TensorRef;
 use sha2::{Digest, Sha256};
-use sqlguard_shape::{CHANNEL_SIZES, CHANNELS, MAX_WINDOW, SHAPE_VERSION};
+use sqlguard_shape::{CHANNEL_SIZES, CHANNELS, MAX_WINDOW, SHAPE_VERSION, input};
 
 use crate::assessment::{Assessment, OUTPUTS, Question};
 use crate::finding::{Scorer, Unjudged};
 
 pub const SHIPPED_MODEL: &[u8] = include_bytes!("../../../model/statement.onnx");
+pub const INPUT_MODEL: &[u8] = include_bytes!("../../../model/input.onnx");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Device {
@@ -69,8 +70,21 @@ pub struct Model {
 }
 
 impl Model {
-    /// Opens a model and tries it on the shortest and the longest window.
     pub fn open(runtime: &Runtime, bytes: &[u8], device: Device) -> Result<Self, ModelError> {
+        Self::open_and_try(runtime, bytes, device, CHANNEL_SIZES)
+    }
+
+    pub fn open_for_inputs(runtime: &Runtime, bytes: &[u8]) -> Result<Self, ModelError> {
+        Self::open_and_try(runtime, bytes, Device::Cpu, input::CHANNEL_SIZES)
+    }
+
+    /// Tries the model on the shortest and the longest window.
+    fn open_and_try(
+        runtime: &Runtime,
+        bytes: &[u8],
+        device: Device,
+        channel_sizes: [usize; CHANNELS],
+    ) -> Result<Self, ModelError> {
         let mut builder = Session::builder(&runtime.0)?
             .with_intra_threads(1)?
             .with_inter_threads(1)?
@@ -89,8 +103,9 @@ impl Model {
         }
         let mut model = Self { session };
         let trial = |length| Question {
-            features: vec![CHANNEL_SIZES.map(|size| size as u8 - 1); length],
+            features: vec![channel_sizes.map(|size| size as u8 - 1); length],
             core: 0..length,
+            is_input: false,
         };
         model.assess_batch(&[&trial(2)])?;
         model.assess_batch(&[&trial(2), &trial(MAX_WINDOW)])?;
@@ -100,12 +115,12 @@ impl Model {
     /// Answers all the questions in one run, padded to the longest.
     pub fn assess_batch(&mut self, questions: &[&Question]) -> Result<Vec<Assessment>, ModelError> {
         let length = questions.iter().map(|question| question.features.len()).max().unwrap_or(0);
-        let input =
+        let tokens =
             Array3::from_shape_fn((questions.len(), length, CHANNELS), |(row, at, channel)| {
                 questions[row].features.get(at).map_or(0, |token| i32::from(token[channel]))
             });
         let outputs =
-            self.session.run(ort::inputs!["tokens" => TensorRef::from_array_view(&input)?])?;
+            self.session.run(ort::inputs!["tokens" => TensorRef::from_array_view(&tokens)?])?;
         let (_, numbers) =
             outputs.get("verdicts").ok_or(ModelError::Output)?.try_extract_tensor::<f32>()?;
         // The margin allows for rounding in the runtime's sigmoid.

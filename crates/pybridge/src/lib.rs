@@ -1,13 +1,18 @@
 //! The Python module `sqlguard_core`: training and tests reach the Rust normaliser and detector here.
 
+use std::collections::HashMap;
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use sqlguard_detect::{Device, Kind, Model, Runtime, baseline, examine, identify, score_text};
+use sqlguard_detect::{
+    Device, Kind, Model, Runtime, baseline, examine, identify, score_input, score_text,
+};
 use sqlguard_shape::lexer::Lexer;
 use sqlguard_shape::{
-    CHANNEL_SIZES, Dialect, Outline, SHAPE_VERSION, WINDOW_MARGIN, Word, normalise,
+    CHANNEL_NAMES, CHANNEL_SIZES, Dialect, Outline, SHAPE_VERSION, WINDOW_MARGIN, Word, input,
+    normalise,
 };
 
 type Span = (usize, usize);
@@ -58,19 +63,43 @@ fn specimen(text: &[u8]) -> Option<Vec<u8>> {
     identify(text, Dialect::default()).specimen
 }
 
+/// The features of each window of a raw value, after each layer of decoding.
 #[pyfunction]
-fn stem(shape: &[u8]) -> Option<i64> {
-    baseline::stem(shape)
+fn encode_input(value: &[u8]) -> Vec<Vec<u8>> {
+    let mut windows = Vec::new();
+    input::windows(value, &mut |features, _| windows.push(features.as_flattened().to_vec()));
+    windows
 }
 
-#[pyfunction]
-fn possible_stems(shape: &[u8]) -> Vec<i64> {
-    baseline::possible_stems(shape)
+/// One role's learned shapes, by stem.
+#[pyclass]
+struct Baseline(HashMap<Option<i64>, Vec<Vec<u8>>>);
+
+impl baseline::Baseline for Baseline {
+    fn with_stem(&self, stem: i64, visit: &mut dyn FnMut(&[u8])) {
+        self.0.get(&Some(stem)).into_iter().flatten().for_each(|shape| visit(shape));
+    }
+
+    fn all(&self, visit: &mut dyn FnMut(&[u8]) -> ControlFlow<()>) {
+        let _ = self.0.values().flatten().try_for_each(|shape| visit(shape));
+    }
 }
 
-#[pyfunction]
-fn is_splice(unknown: &[u8], known: &[u8]) -> bool {
-    baseline::Unknown::new(unknown).splice_into(known).is_some()
+#[pymethods]
+impl Baseline {
+    #[new]
+    fn new(shapes: Vec<Vec<u8>>) -> Self {
+        let mut by_stem = HashMap::<_, Vec<_>>::new();
+        for shape in shapes {
+            by_stem.entry(baseline::stem(&shape)).or_default().push(shape);
+        }
+        Self(by_stem)
+    }
+
+    /// The known shape and the SQL that was spliced into it.
+    fn splice(&self, shape: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {
+        baseline::find_splice(shape, self).map(|found| (found.known, shape[found.span].to_vec()))
+    }
 }
 
 #[pyclass(unsendable)]
@@ -79,9 +108,18 @@ struct Detector(Model);
 #[pymethods]
 impl Detector {
     #[new]
-    fn new(runtime: PathBuf, model: &[u8]) -> PyResult<Self> {
+    fn new(runtime: PathBuf, model: &[u8], for_inputs: bool) -> PyResult<Self> {
         let runtime = Runtime::load(&runtime).map_err(value_error)?;
-        Model::open(runtime, model, Device::Cpu).map(Self).map_err(value_error)
+        let opened = if for_inputs {
+            Model::open_for_inputs(runtime, model)
+        } else {
+            Model::open(runtime, model, Device::Cpu)
+        };
+        opened.map(Self).map_err(value_error)
+    }
+
+    fn score_input(&mut self, value: &[u8]) -> PyResult<f64> {
+        Ok(score_input(value, &mut self.0).map_err(value_error)?.value())
     }
 
     /// The model's score alone, without the fixed rule on tampering.
@@ -104,14 +142,15 @@ impl Detector {
 fn sqlguard_core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("SHAPE_VERSION", SHAPE_VERSION)?;
     module.add("CHANNEL_SIZES", CHANNEL_SIZES.to_vec())?;
+    module.add("CHANNEL_NAMES", CHANNEL_NAMES.to_vec())?;
+    module.add("INPUT_CHANNEL_SIZES", input::CHANNEL_SIZES.to_vec())?;
     module.add("WINDOW_MARGIN", WINDOW_MARGIN)?;
     module.add("KINDS", Kind::ALL.map(Kind::name).to_vec())?;
     module.add_function(wrap_pyfunction!(lex, module)?)?;
     module.add_function(wrap_pyfunction!(encode, module)?)?;
     module.add_function(wrap_pyfunction!(shape, module)?)?;
     module.add_function(wrap_pyfunction!(specimen, module)?)?;
-    module.add_function(wrap_pyfunction!(stem, module)?)?;
-    module.add_function(wrap_pyfunction!(possible_stems, module)?)?;
-    module.add_function(wrap_pyfunction!(is_splice, module)?)?;
+    module.add_function(wrap_pyfunction!(encode_input, module)?)?;
+    module.add_class::<Baseline>()?;
     module.add_class::<Detector>()
 }

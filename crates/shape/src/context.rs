@@ -217,7 +217,7 @@ impl Statement {
         }
     }
 
-    pub fn features(&self, scope: &Scope) -> [u8; CHANNELS - 2] {
+    pub fn features(&self, scope: &Scope) -> [u8; CHANNELS - 3] {
         [
             scope.clause as u8,
             scope.link as u8,

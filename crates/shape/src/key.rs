@@ -1,7 +1,7 @@
 //! Cache keys: secret-keyed hashes that determine the model's whole input.
 //!
 //! [`Keyer::text`] is all the work that a known statement costs. It hashes the text's skeleton:
-//! the text with each string, comment and run of digits replaced by a mark. Vector compares find
+//! the text with each string, comment, number and list of numbers replaced by a mark. Vector compares find
 //! where those may begin, and the lexer says where they end. Where the two could disagree, the
 //! rest of the text is hashed as it stands, which can only cost a cache miss.
 
@@ -18,6 +18,7 @@ const CHUNK: usize = 384;
 /// Starts a mark. Statement text holds no zero byte; other text that does is hashed as it stands.
 const MARK: u8 = 0;
 const VERBATIM: u8 = 0xff;
+const LIST: u8 = 0xfe;
 
 /// A polynomial hash: without the secret, no choice of two inputs makes a collision likely.
 pub struct Keyer(PolymurHash);
@@ -74,7 +75,7 @@ struct Carry {
 
 /// One bit for each byte of a block.
 struct Block {
-    /// A string or comment may begin here.
+    /// A string, a comment or a list of numbers may begin here.
     stops: u64,
     /// Digits that are part of no name.
     digits: u64,
@@ -82,18 +83,52 @@ struct Block {
     first_digits: u64,
 }
 
+#[inline(always)]
+fn load(bytes: &[u8], at: usize) -> u8x16 {
+    u8x16::from_array(*bytes[at..].first_chunk().expect("callers leave room for a vector"))
+}
+
+#[inline(always)]
+fn is(bytes: u8x16, wanted: u8) -> u8x16 {
+    bytes.simd_eq(u8x16::splat(wanted))
+}
+
+#[inline(always)]
+fn within(bytes: u8x16, low: u8, high: u8) -> u8x16 {
+    let above = bytes - u8x16::splat(low);
+    above.min(u8x16::splat(high - low)).simd_eq(above)
+}
+
+/// Reads `12, 3, 45` from `start`, where a digit stands. Returns the end of the last number, and how
+/// many commas came before it.
+fn number_list(text: &[u8], start: usize) -> (usize, u32) {
+    let (mut at, mut commas) = (start, 0);
+    loop {
+        let bytes = text[at..].first_chunk::<18>().copied().unwrap_or_else(|| {
+            std::array::from_fn(|lane| text.get(at + lane).copied().unwrap_or(0))
+        });
+        let [this, next, third] = [0, 1, 2].map(|offset| load(&bytes, offset));
+        let digit = |bytes| within(bytes, b'0', b'9');
+        let comma = is(this, b',') & (digit(next) | (is(next, b' ') & digit(third)));
+        // A space is reached only through such a comma, or straight after a number.
+        let ends = digit(this) & is(next, b' ');
+        let wanted =
+            (digit(this) | comma | is(this, b' ')).to_bitmask() & !(ends.to_bitmask() << 1);
+        let length = wanted.trailing_ones().min(15);
+        commas += (comma.to_bitmask() & !(u32::MAX << length)).count_ones();
+        at += length as usize;
+        if length < 15 || wanted >> 15 & 1 == 0 {
+            return (at, commas);
+        }
+    }
+}
+
 impl Block {
     #[inline(always)]
     fn classify(bytes: &[u8; 2 * BLOCK], carry: &mut Carry) -> Self {
         let [mut stops, mut digits, mut name, mut double_quotes] = [0_u64; 4];
         for offset in (0..BLOCK).step_by(16) {
-            let load = |at: usize| u8x16::from_array(std::array::from_fn(|lane| bytes[at + lane]));
-            let (this, next) = (load(offset), load(offset + 1));
-            let is = |bytes: u8x16, wanted: u8| bytes.simd_eq(u8x16::splat(wanted));
-            let within = |bytes: u8x16, low: u8, high: u8| {
-                let above = bytes - u8x16::splat(low);
-                above.min(u8x16::splat(high - low)).simd_eq(above)
-            };
+            let (this, next) = (load(bytes, offset), load(bytes, offset + 1));
             let bits = |mask: u8x16| u64::from(mask.to_bitmask()) << offset;
             let digit = within(this, b'0', b'9');
             let letter = within(this | u8x16::splat(0x20), b'a', b'z');
@@ -105,6 +140,7 @@ impl Block {
                 is(this, b'\'')
                     | is(this, MARK)
                     | (is(this, b'$') & !within(next, b'0', b'9'))
+                    | (is(this, b'(') & within(next, b'0', b'9'))
                     | (is(this, b'-') & is(next, b'-'))
                     | (is(this, b'/') & is(next, b'*')),
             );
@@ -176,8 +212,15 @@ impl Skeleton<'_> {
         self.make_room();
     }
 
-    /// Adds a mark for the string or comment at `at`, and returns its end.
+    /// Adds a mark for the string, comment or list at `at`, and returns its end.
     fn push_opaque(&mut self, text: &[u8], at: usize, dialect: Dialect) -> usize {
+        if text[at] == b'(' {
+            let (end, commas) = number_list(text, at + 1);
+            let [a, b, c, d] = commas.to_le_bytes();
+            self.push(&[MARK, LIST, a, b, c, d]);
+            // The last digit is read again, since a fraction or an exponent may follow it.
+            return end - 1;
+        }
         let lexeme = lexeme_start(text, at)
             .and_then(|start| Lexer::starting_at(text, start, dialect).next());
         let (class, lexeme) = match lexeme.map(|lexeme| (lexeme.kind, lexeme)) {

@@ -14,6 +14,16 @@ pub struct Dialect {
     pub standard_strings: bool,
 }
 
+impl Dialect {
+    /// A saved or logged statement may have been parsed under the other `standard_conforming_strings`.
+    /// The server did parse it, so the setting under which it ends inside a string is the wrong one.
+    pub fn fitting(self, text: &[u8]) -> Self {
+        let is_wrong = memmem::find(text, b"\\'").is_some()
+            && Lexer::new(text, self).last().is_some_and(|last| last.unclosed);
+        Self { standard_strings: self.standard_strings ^ is_wrong, ..self }
+    }
+}
+
 impl Default for Dialect {
     fn default() -> Self {
         Self { major: 15, standard_strings: true }

@@ -5,12 +5,15 @@
 //! - [`Keyer`] hashes text in one pass, so that a known statement need not be normalised.
 //! - [`Outline`] is the shape as text, with the [`Fingerprint`] that names it.
 //! - [`Specimen`] is the shape as SQL with made-up data.
+//! - [`input`] reads a raw value, for the second model.
 
 mod comment;
 mod constants;
 mod context;
+pub mod input;
 mod key;
 pub mod lexer;
+mod limits;
 mod literal;
 mod normaliser;
 mod outline;
@@ -24,11 +27,12 @@ mod window;
 pub use comment::Comment;
 pub use key::Keyer;
 pub use lexer::Dialect;
-pub use normaliser::{Summary, TooDeep, normalise};
+pub use limits::Excess;
+pub use normaliser::{Summary, normalise};
 pub use outline::{Fingerprint, Outline, excerpt};
 pub use specimen::Specimen;
 pub use tamper::GuardUse;
-pub use token::{CHANNEL_SIZES, CHANNELS, Features, Token};
+pub use token::{CHANNEL_NAMES, CHANNEL_SIZES, CHANNELS, Features, Token};
 pub use vocabulary::{Word, prepare_vocabulary};
 pub use window::{MAX_WINDOW, WINDOW_MARGIN, Window};
 

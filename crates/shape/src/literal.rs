@@ -4,22 +4,29 @@
 //! in the database's encoding. The rest become `_`.
 
 use std::borrow::Cow;
+use std::collections::TryReserveError;
 
 use memchr::memchr;
 
 use crate::lexer::{Dialect, Kind, Lexeme, Lexer, Quoting};
 
 /// A string's value, with its offset in the text if it stands there unchanged.
+#[derive(Default)]
 pub(crate) struct Value<'a> {
     pub bytes: Cow<'a, [u8]>,
     pub offset: Option<usize>,
 }
 
-pub(crate) fn string_value(text: &[u8], lexeme: Lexeme, escape: u8, dialect: Dialect) -> Value<'_> {
+/// A string can be of any length, and an allocation that failed in the usual way would end the server.
+pub(crate) fn string_value(
+    text: &[u8],
+    lexeme: Lexeme,
+    escape: u8,
+    dialect: Dialect,
+) -> Result<Value<'_>, TryReserveError> {
     let source = &text[lexeme.start..lexeme.end];
-    let verbatim = |start: usize, end: usize| Value {
-        bytes: Cow::Borrowed(&text[start..end]),
-        offset: Some(start),
+    let verbatim = |start: usize, end: usize| {
+        Ok(Value { bytes: Cow::Borrowed(&text[start..end]), offset: Some(start) })
     };
     let Kind::String(quoting) = lexeme.kind else {
         return verbatim(lexeme.start, lexeme.end);
@@ -41,12 +48,13 @@ pub(crate) fn string_value(text: &[u8], lexeme: Lexeme, escape: u8, dialect: Dia
         if is_whole && memchr::memchr2(b'\'', b'\\', part).is_none() {
             return verbatim(start, start + part.len());
         }
+        bytes.try_reserve_exact(source.len() - bytes.len())?;
         unescape(part, b'\'', quoting == Quoting::Escaped, &mut bytes);
     }
     if quoting == Quoting::Unicode {
-        bytes = decode_unicode(&bytes, escape);
+        decode_unicode(&mut bytes, escape);
     }
-    Value { bytes: Cow::Owned(bytes), offset: None }
+    Ok(Value { bytes: Cow::Owned(bytes), offset: None })
 }
 
 pub(crate) fn quoted_name(text: &[u8], lexeme: Lexeme, escape: u8) -> Cow<'_, [u8]> {
@@ -57,7 +65,10 @@ pub(crate) fn quoted_name(text: &[u8], lexeme: Lexeme, escape: u8) -> Cow<'_, [u
     }
     let mut name = Vec::new();
     unescape(inner, b'"', false, &mut name);
-    Cow::Owned(if lexeme.kind == Kind::UnicodeName { decode_unicode(&name, escape) } else { name })
+    if lexeme.kind == Kind::UnicodeName {
+        decode_unicode(&mut name, escape);
+    }
+    Cow::Owned(name)
 }
 
 pub(crate) fn number(digits: &[u8]) -> Option<f64> {
@@ -106,10 +117,10 @@ fn unescape(mut rest: &[u8], quote: u8, backslashes: bool, out: &mut Vec<u8>) {
     }
 }
 
-fn decode_unicode(mut rest: &[u8], escape: u8) -> Vec<u8> {
-    let mut out = Vec::with_capacity(rest.len());
-    while let Some(&byte) = rest.split_off_first() {
-        out.push(match rest {
+fn decode_unicode(text: &mut Vec<u8>, escape: u8) {
+    let (mut read, mut written) = (0, 0);
+    while let Some((&byte, mut rest)) = text[read..].split_first() {
+        let decoded = match rest {
             _ if byte != escape => byte,
             [next, ..] if *next == escape => {
                 rest = &rest[1..];
@@ -120,7 +131,10 @@ fn decode_unicode(mut rest: &[u8], escape: u8) -> Vec<u8> {
                 take_code(&mut rest, 16, 6)
             }
             _ => take_code(&mut rest, 16, 4),
-        });
+        };
+        read = text.len() - rest.len();
+        text[written] = decoded;
+        written += 1;
     }
-    out
+    text.truncate(written);
 }

@@ -10,6 +10,7 @@ use std::ops::Range;
 
 use crate::comment::{Comment, classify_block, classify_line};
 use crate::lexer::{Dialect, Kind, Lexeme, Lexer};
+use crate::limits::{Excess, MAX_NAME};
 use crate::literal::{self, Value};
 
 #[derive(Clone, Copy)]
@@ -43,6 +44,7 @@ pub(crate) struct Reader<'a> {
     pub ahead: Piece,
     pub read_data: Cell<bool>,
     pub unclosed: bool,
+    pub excess: Cell<Option<Excess>>,
 }
 
 impl<'a> Reader<'a> {
@@ -55,6 +57,7 @@ impl<'a> Reader<'a> {
             ahead: Piece { lexeme: empty_lexeme(0), comment: Comment::None, comment_start: 0 },
             read_data: Cell::new(false),
             unclosed: false,
+            excess: Cell::new(None),
         };
         reader.take();
         reader
@@ -74,6 +77,15 @@ impl<'a> Reader<'a> {
     fn next_lexeme(&mut self) -> Lexeme {
         let lexeme = self.lexer.next().unwrap_or(empty_lexeme(self.text.len()));
         self.unclosed |= lexeme.unclosed;
+        if lexeme.end - lexeme.start > MAX_NAME
+            && matches!(
+                lexeme.kind,
+                Kind::Name | Kind::QuotedName | Kind::UnicodeName | Kind::Operator
+            )
+        {
+            self.excess.set(Some(Excess::Name));
+            return empty_lexeme(self.text.len());
+        }
         lexeme
     }
 
@@ -170,8 +182,15 @@ impl<'a> Reader<'a> {
 
     /// The value of a string or the digits of a number.
     pub fn data(&self, lexeme: Lexeme) -> Value<'a> {
+        self.decode(lexeme, self.unicode_escape(lexeme))
+    }
+
+    fn decode(&self, lexeme: Lexeme, escape: u8) -> Value<'a> {
         self.read_data.set(true);
-        literal::string_value(self.text, lexeme, self.unicode_escape(lexeme), self.dialect)
+        literal::string_value(self.text, lexeme, escape, self.dialect).unwrap_or_else(|_| {
+            self.excess.set(Some(Excess::Memory));
+            Value::default()
+        })
     }
 
     pub fn quoted_name(&self, lexeme: Lexeme) -> Cow<'a, [u8]> {
@@ -191,8 +210,7 @@ impl<'a> Reader<'a> {
             && following.next().is_some_and(|next| self.code(next).eq_ignore_ascii_case(b"uescape"))
             && let Some(string) = following.next()
         {
-            self.read_data.set(true);
-            let value = literal::string_value(self.text, string, b'\\', self.dialect);
+            let value = self.decode(string, b'\\');
             return value.bytes.first().copied().filter(u8::is_ascii).unwrap_or(b'\\');
         }
         b'\\'

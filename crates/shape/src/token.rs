@@ -19,28 +19,45 @@ macro_rules! channel {
         }
 
         impl $name {
-            pub(crate) const COUNT: usize = [Self::$first, $(Self::$value,)*].len();
+            pub(crate) const NAMES: &[&str] = &[stringify!($first), $(stringify!($value),)*];
         }
     };
 }
 pub(crate) use channel;
 
-pub const CHANNELS: usize = 8;
+channel! {
+    /// The most telling thing in a pair of brackets, or in the condition after AND, OR or WHEN.
+    pub(crate) enum Content { None, Constant, LongConstant, Column, Table, Catalog, Secret, }
+}
 
-/// A token's word, comment, clause, link, block, verb, history and subject. All zero is padding.
+pub const CHANNELS: usize = 9;
+
+/// A token's word, comment, clause, link, block, verb, history, subject and content. All zero
+/// is padding.
 pub type Features = [u8; CHANNELS];
 
-/// How many values each channel has.
-pub const CHANNEL_SIZES: [usize; CHANNELS] = [
-    Word::COUNT,
-    Comment::COUNT,
-    Clause::COUNT,
-    Link::COUNT,
-    Block::COUNT,
-    Verb::COUNT,
-    History::COUNT,
-    Subject::COUNT,
+/// The names of each channel's values.
+pub const CHANNEL_NAMES: [&[&str]; CHANNELS] = [
+    Word::NAMES,
+    Comment::NAMES,
+    Clause::NAMES,
+    Link::NAMES,
+    Block::NAMES,
+    Verb::NAMES,
+    History::NAMES,
+    Subject::NAMES,
+    Content::NAMES,
 ];
+
+/// How many values each channel has.
+pub const CHANNEL_SIZES: [usize; CHANNELS] = {
+    let (mut sizes, mut channel) = ([0; CHANNELS], 0);
+    while channel < CHANNELS {
+        sizes[channel] = CHANNEL_NAMES[channel].len();
+        channel += 1;
+    }
+    sizes
+};
 
 #[derive(Clone, Debug)]
 pub struct Token {
@@ -50,7 +67,8 @@ pub struct Token {
     pub span: Range<usize>,
     /// Where the comments before it begin; `span.start` if there are none.
     pub comment_start: usize,
-    pub(crate) context: [u8; CHANNELS - 2],
+    pub(crate) context: [u8; CHANNELS - 3],
+    pub(crate) content: Content,
     /// Where its spelling ends in the window's spellings; it begins where the last one ended.
     pub(crate) spelling_end: usize,
 }
@@ -63,6 +81,7 @@ impl Token {
 
     pub fn features(&self) -> Features {
         let [clause, link, block, verb, history, subject] = self.context;
-        [self.word as u8, self.comment as u8, clause, link, block, verb, history, subject]
+        let (word, comment, content) = (self.word as u8, self.comment as u8, self.content as u8);
+        [word, comment, clause, link, block, verb, history, subject, content]
     }
 }

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use crate::token::{Features, Token};
+use crate::token::{Content, Features, Token};
 use crate::vocabulary::Word;
 
 pub const MAX_WINDOW: usize = 512;
@@ -82,7 +82,7 @@ impl Buffer {
         self.tokens.get_mut(first..).unwrap_or_default()
     }
 
-    fn first_unseen(&self) -> usize {
+    pub fn first_unseen(&self) -> usize {
         self.drained + if self.overlaps { 2 * WINDOW_MARGIN } else { 0 }
     }
 
@@ -105,7 +105,7 @@ impl Buffer {
     /// them all and keeps their most telling comment.
     pub fn fold(&mut self, position: usize, word: Word, spelling: &[u8]) {
         let folded = &self.tokens[position - self.drained..];
-        let mut token = Token { word, ..folded[0].clone() };
+        let mut token = Token { word, content: Content::None, ..folded[0].clone() };
         for other in folded {
             token.comment = token.comment.max(other.comment);
             token.span.end = other.span.end;
@@ -115,10 +115,8 @@ impl Buffer {
         self.push(token);
     }
 
-    pub fn hand_on_surplus(&mut self, visit: &mut dyn FnMut(&Window)) {
-        if self.tokens.len() >= MAX_WINDOW + SLACK {
-            self.hand_on_front(visit);
-        }
+    pub fn has_surplus(&self) -> bool {
+        self.tokens.len() >= MAX_WINDOW + SLACK
     }
 
     pub fn hand_on_all(&mut self, visit: &mut dyn FnMut(&Window)) {
@@ -145,7 +143,7 @@ impl Buffer {
         }
     }
 
-    fn hand_on_front(&mut self, visit: &mut dyn FnMut(&Window)) {
+    pub fn hand_on_front(&mut self, visit: &mut dyn FnMut(&Window)) {
         visit(&self.window(MAX_WINDOW, MAX_WINDOW - WINDOW_MARGIN));
         let done = MAX_WINDOW - 2 * WINDOW_MARGIN;
         let spelt = spelling_start(&self.tokens, done);

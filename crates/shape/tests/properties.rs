@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use sqlguard_shape::lexer::Lexer;
-use sqlguard_shape::{Dialect, Features, Keyer, MAX_WINDOW, Outline, Summary, normalise};
+use sqlguard_shape::{Dialect, Features, Keyer, MAX_WINDOW, Outline, Summary, input, normalise};
 
 const FRAGMENTS: &[&str] = &[
     " ",
@@ -77,6 +77,12 @@ const FRAGMENTS: &[&str] = &[
 const DATA: &[[&str; 2]] = &[
     ["0", "1"],
     ["7", "123456789012345678901234567890123456789012345678901234567890123456789"],
+    ["(1, 2", "(33333333333333,4"],
+    ["(1, 2", "(1, 2, 3"],
+    ["(1234567890123, 2 3", "(1, 2"],
+    ["(123456789012345 6", "(1"],
+    ["(12345678901234,  6", "(1, 6"],
+    ["(12345678901234,,6", "(1,6"],
     ["'a'", "''"],
     ["'a'", "'select 1 or 1=1'"],
     ["'a'", "'a'\n'b'"],
@@ -159,10 +165,49 @@ proptest! {
         let [one, other] = [0, 1].map(|side| {
             let (number, string) = (numbers[side], strings[side].replace('\'', "''"));
             let name = "n".repeat(padding);
-            let text = format!("select \"a 1\", x{name} from t where a = {number} and b = '{string}' limit {number}");
+            let text = format!("select \"a 1\", x{name} from t where a = {number} and b = '{string}' and c in ({number}, 1, {number}) limit {number}");
             Keyer::new(7).text(text.as_bytes(), Dialect::default())
         });
         prop_assert_eq!(one, other);
+    }
+
+    #[test]
+    fn any_value_is_read_in_bounded_windows(
+        parts in prop::collection::vec(prop_oneof![
+            prop::sample::select(FRAGMENTS).prop_map(Vec::from),
+            "[%\\\\&#;+xu0-9a-f]{1,6}".prop_map(Vec::from),
+            any::<[u8; 3]>().prop_map(Vec::from),
+        ], 0..20),
+        times in 1..100_usize,
+    ) {
+        let mut windows = 0;
+        input::windows(&parts.concat().repeat(times), &mut |tokens, core| {
+            assert!(tokens.len() <= MAX_WINDOW && core.end <= tokens.len());
+            let in_range = |token: &Features| token.iter().zip(input::CHANNEL_SIZES).all(|(&value, size)| usize::from(value) < size);
+            assert!(tokens.iter().all(in_range));
+            windows += 1;
+        });
+        prop_assert!(windows > 0);
+    }
+
+    #[test]
+    fn layers_of_encoding_are_undone(layers in prop::collection::vec(0..5_u8, 1..4)) {
+        let last_window = |value: &str| {
+            let mut last = Vec::new();
+            input::windows(value.as_bytes(), &mut |tokens, _| last = tokens.to_vec());
+            last
+        };
+        let plain = "x' OR 1=1--";
+        let encoded = layers.iter().fold(plain.to_owned(), |text, layer| {
+            text.bytes().map(|byte| match layer {
+                0 => format!("%{byte:02X}"),
+                1 => format!("&#{byte};"),
+                2 => format!("\\u{byte:04x}"),
+                3 => format!("%u{byte:04x}"),
+                _ => format!("\\x{byte:02x}"),
+            }).collect()
+        });
+        prop_assert_eq!(last_window(&encoded), last_window(plain));
     }
 
     #[test]

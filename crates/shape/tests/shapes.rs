@@ -1,6 +1,6 @@
 //! What a shape drops and what it keeps.
 
-use sqlguard_shape::{Dialect, GuardUse, Outline, TooDeep, Word, normalise};
+use sqlguard_shape::{Dialect, Excess, GuardUse, Outline, Word, normalise};
 
 fn shape(text: &str) -> String {
     let mut outline = Outline::new(usize::MAX);
@@ -8,7 +8,7 @@ fn shape(text: &str) -> String {
     String::from_utf8(outline.finish().0).unwrap()
 }
 
-fn words(text: &str) -> Result<Vec<Word>, TooDeep> {
+fn words(text: &str) -> Result<Vec<Word>, Excess> {
     let mut words = Vec::new();
     normalise(text.as_bytes(), Dialect::default(), &mut |window| {
         words.extend(window.tokens[window.core.clone()].iter().map(|token| token.word));
@@ -120,19 +120,20 @@ fn every_token_of_a_long_statement_is_in_one_core() {
 
 #[test]
 fn nesting_past_the_limits_is_refused() {
-    assert_eq!(words(&"(".repeat(10_001)), Err(TooDeep::Brackets));
+    assert_eq!(words(&"(".repeat(10_001)), Err(Excess::Brackets));
     let nested =
         |depth| (0..depth).fold(String::new(), |body, n| format!("do $t{n}$ {body} $t{n}$"));
     assert!(words(&nested(8)).is_ok());
-    assert_eq!(words(&nested(9)), Err(TooDeep::Code));
+    assert_eq!(words(&nested(9)), Err(Excess::Code));
+    assert_eq!(words(&"a$".repeat(40_000)), Err(Excess::Name));
 }
 
 /// Each would take hours if any step were quadratic.
 #[test]
 fn repeated_fragments_finish() {
     for fragment in [
-        "+", "/*", "'a'\n", "'a'--\n", "--\n", "a$", "$a", "a.", "1=1 or ", "do '' ", "u&\"a\"",
-        "(1)", ";",
+        "+", "/*", "'a'\n", "'a'--\n", "--\n", "$a", "a.", "1=1 or ", "do '' ", "u&\"a\"", "(1)",
+        ";",
     ] {
         let text = fragment.repeat(300_000);
         assert!(words(&text).is_ok(), "{fragment}");

@@ -5,32 +5,38 @@
 //! The answer to that mixture bears the old number and is ignored, so neither side ever waits for
 //! the other to finish, and either may die at any point.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
-
-use bytemuck::Zeroable;
 use sqlguard_detect::{Assessment, Question, Score};
-use sqlguard_shape::MAX_WINDOW;
+use sqlguard_shape::{CHANNELS, MAX_WINDOW};
+
+use crate::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 const FAILED: u64 = u64::MAX;
+const TOKENS: usize = if cfg!(test) { 0 } else { MAX_WINDOW };
 
-#[derive(Zeroable)]
+#[cfg_attr(not(test), derive(bytemuck::Zeroable))]
+#[cfg_attr(test, derive(Default))]
 pub struct Mailbox {
     asked: AtomicU64,
     answered: AtomicU64,
     answer: AtomicU64,
-    /// The length, and the start and end of the core.
-    extent: [AtomicU32; 3],
-    features: [AtomicU64; MAX_WINDOW],
+    /// The length, the start and end of the core, and whether it is about an input.
+    extent: [AtomicU32; 4],
+    features: [AtomicU8; TOKENS * CHANNELS],
 }
 
 impl Mailbox {
     /// Returns the question's number.
     pub fn ask(&self, question: &Question) -> u64 {
-        for (slot, token) in self.features.iter().zip(&question.features) {
-            slot.store(u64::from_ne_bytes(*token), Relaxed);
+        for (slot, &feature) in self.features.iter().zip(question.features.as_flattened()) {
+            slot.store(feature, Relaxed);
         }
-        let extent = [question.features.len(), question.core.start, question.core.end];
+        let extent = [
+            question.features.len(),
+            question.core.start,
+            question.core.end,
+            question.is_input.into(),
+        ];
         for (slot, value) in self.extent.iter().zip(extent) {
             slot.store(value as u32, Relaxed);
         }
@@ -43,12 +49,17 @@ impl Mailbox {
         if number == self.answered.load(Relaxed) {
             return None;
         }
-        let [length, start, end] = self.extent.each_ref().map(|slot| slot.load(Relaxed) as usize);
-        let features =
-            self.features.iter().take(length).map(|slot| slot.load(Relaxed).to_ne_bytes());
+        let [length, start, end, is_input] =
+            self.extent.each_ref().map(|slot| slot.load(Relaxed) as usize);
+        let tokens = self.features.as_chunks::<CHANNELS>().0.iter().take(length);
+        let features = tokens.map(|token| token.each_ref().map(|slot| slot.load(Relaxed)));
         Some((
             number,
-            Question { features: features.collect(), core: start.min(length)..end.min(length) },
+            Question {
+                features: features.collect(),
+                core: start.min(length)..end.min(length),
+                is_input: is_input != 0,
+            },
         ))
     }
 
@@ -67,5 +78,39 @@ impl Mailbox {
             (answer != FAILED)
                 .then(|| Assessment::from_parts(Score((answer >> 32) as u32), answer as u32))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use loom::sync::Arc;
+
+    use super::*;
+
+    #[test]
+    fn in_no_order_does_an_abandoned_question_answer_the_next() {
+        let mut checker = loom::model::Builder::new();
+        checker.preemption_bound = Some(2);
+        checker.check(|| {
+            let mailbox = Arc::new(Mailbox::default());
+            // Each word that differs doubles the orders to try, so the questions hold no token.
+            let question = |is_input| Question { is_input, ..Question::default() };
+            let serve = |mailbox: &Mailbox| {
+                if let Some((number, question)) = mailbox.question() {
+                    let score = Score(question.is_input.into());
+                    mailbox.reply(number, Some(&Assessment { score, ..Assessment::default() }));
+                }
+            };
+            let score = |number| Some(mailbox.answer(number)??.score);
+            let wanted = Some(Score(1));
+            mailbox.ask(&question(false));
+            let other = mailbox.clone();
+            let scorer = loom::thread::spawn(move || serve(&other));
+            let number = mailbox.ask(&question(true));
+            assert!([None, wanted].contains(&score(number)));
+            scorer.join().unwrap();
+            serve(&mailbox);
+            assert_eq!(score(number), wanted);
+        });
     }
 }

@@ -57,8 +57,11 @@ fn an_abandoned_question_never_answers_the_next() {
             }
         });
         let wrong = (1..3000_usize).filter(|round| {
-            let question =
-                Question { features: vec![[*round as u8; 8]; round % 500 + 1], core: 0..1 };
+            let question = Question {
+                features: vec![[*round as u8; _]; round % 500 + 1],
+                core: 0..1,
+                is_input: false,
+            };
             let number = mailbox.ask(&question);
             // Two questions in three are abandoned.
             round % 3 == 0

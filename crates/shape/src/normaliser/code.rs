@@ -3,16 +3,17 @@
 
 use sha2::{Digest, Sha256};
 
-use super::{MAX_CODE_DEPTH, Normaliser, TooDeep};
+use super::Normaliser;
 use crate::context::History;
 use crate::lexer::{Dialect, Kind, Lexer};
+use crate::limits::{Excess, MAX_CODE_DEPTH};
 use crate::outline::Fingerprint;
 use crate::reader::{Piece, Reader};
 use crate::vocabulary::{Word, meanings};
 
 impl Normaliser<'_, '_, '_> {
     /// Reads the string as code if it is code, and says whether it was.
-    pub(super) fn look_into(&mut self, piece: Piece) -> Result<bool, TooDeep> {
+    pub(super) fn look_into(&mut self, piece: Piece) -> Result<bool, Excess> {
         let Some(history) = self.code_expected() else { return Ok(false) };
         let value = self.reader.data(piece.lexeme);
         if history == History::Body && !self.is_body_sql() {
@@ -26,7 +27,7 @@ impl Normaliser<'_, '_, '_> {
             return Ok(false);
         }
         if self.code_depth == MAX_CODE_DEPTH {
-            return Err(TooDeep::Code);
+            return Err(Excess::Code);
         }
         let mut opening = piece;
         opening.lexeme.end = opening.lexeme.start;
@@ -104,7 +105,8 @@ fn opens_statement(text: &[u8], dialect: Dialect) -> bool {
         let is_comment = matches!(lexeme.kind, Kind::LineComment | Kind::BlockComment);
         (!is_comment && code != b"(" && code != b";").then_some(code)
     });
-    let keyword = lexemes.next().and_then(|first| meanings(&first.to_ascii_lowercase()).keyword);
+    let first = lexemes.next().filter(|first| first.len() < 64);
+    let keyword = first.and_then(|first| meanings(&first.to_ascii_lowercase()).keyword);
     // "user=app password=..." is a connection string.
     keyword.is_some_and(|keyword| keyword != Word::User) && lexemes.next() != Some(b"=")
 }

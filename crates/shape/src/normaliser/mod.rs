@@ -8,23 +8,12 @@ use crate::comment::Comment;
 use crate::constants::{self, Literal};
 use crate::context::{Clause, History, Scope, Statement};
 use crate::lexer::{Dialect, Kind, Quoting};
+use crate::limits::{Excess, MAX_BRACKET_DEPTH};
 use crate::reader::{Piece, Placement, Reader};
 use crate::tamper::{GuardUse, names_guard_setting};
-use crate::token::Token;
+use crate::token::{Content, Token};
 use crate::vocabulary::{self, Word};
 use crate::window::{Buffer, Window};
-
-/// The server's own parser gives up at this depth.
-const MAX_BRACKET_DEPTH: usize = 10_000;
-const MAX_CODE_DEPTH: usize = 8;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum TooDeep {
-    #[error("brackets are nested more than {MAX_BRACKET_DEPTH} deep")]
-    Brackets,
-    #[error("code in literals is nested more than {MAX_CODE_DEPTH} deep")]
-    Code,
-}
 
 /// What holds for the text as a whole.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,7 +30,7 @@ pub fn normalise(
     text: &[u8],
     dialect: Dialect,
     visit: &mut dyn FnMut(&Window),
-) -> Result<Summary, TooDeep> {
+) -> Result<Summary, Excess> {
     let mut output = Output {
         buffer: Buffer::new(),
         visit,
@@ -73,11 +62,10 @@ struct Output<'v> {
 #[derive(Clone, Copy, Default)]
 struct Frame {
     scope: Scope,
-    operand: conditions::Operand,
+    conditions: conditions::Conditions,
     /// The word before the opening bracket.
     opener: Word,
-    /// The position of the opening bracket.
-    start: usize,
+    opening: conditions::Opening,
     /// Where the current item began, in a list whose length is data.
     item_start: Option<usize>,
 }
@@ -95,8 +83,7 @@ struct Normaliser<'t, 'o, 'v> {
     language_before_body: Option<bool>,
     updates_settings: bool,
     code_depth: usize,
-    /// How many columns, tables and parameters have been read.
-    variables: usize,
+    tally: conditions::Tally,
 }
 
 impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
@@ -118,18 +105,18 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
             language_before_body: None,
             updates_settings: false,
             code_depth,
-            variables: 0,
+            tally: conditions::Tally::default(),
         }
     }
 
     /// Returns the end of the text, with the comments before it.
-    fn read_all(&mut self) -> Result<Piece, TooDeep> {
+    fn read_all(&mut self) -> Result<Piece, Excess> {
         loop {
             let piece = self.reader.take();
             match piece.lexeme.kind {
                 _ if piece.is_end() => {
                     self.end_item();
-                    return Ok(piece);
+                    return self.reader.excess.get().map_or(Ok(piece), Err);
                 }
                 Kind::Name | Kind::QuotedName | Kind::UnicodeName => self.name(piece),
                 Kind::String(_) => self.string(piece)?,
@@ -138,7 +125,10 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
                 Kind::Operator => self.operator(piece),
                 _ => self.punctuation(piece)?,
             }
-            self.output.buffer.hand_on_surplus(self.output.visit);
+            if self.output.buffer.has_surplus() {
+                self.sum_up_so_far();
+                self.output.buffer.hand_on_front(self.output.visit);
+            }
         }
     }
 
@@ -168,6 +158,7 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
             span: self.reader.place(piece.lexeme.start..piece.lexeme.end),
             comment_start: self.reader.place(piece.comment_start..piece.lexeme.end).start,
             context: self.statement.features(&self.frame.scope),
+            content: Content::None,
             spelling_end: 0,
         });
     }
@@ -220,7 +211,7 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
         self.last_literals = [self.last_literals[1], Some(literal)];
     }
 
-    fn string(&mut self, piece: Piece) -> Result<(), TooDeep> {
+    fn string(&mut self, piece: Piece) -> Result<(), Excess> {
         let may_name_setting = self.updates_settings
             || (self.frame.opener == Word::SetConfig && self.previous() == Word::Open);
         if may_name_setting && names_guard_setting(&self.reader.data(piece.lexeme).bytes) {
@@ -246,7 +237,7 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
         self.spell(piece, word, spelling);
     }
 
-    fn punctuation(&mut self, piece: Piece) -> Result<(), TooDeep> {
+    fn punctuation(&mut self, piece: Piece) -> Result<(), Excess> {
         match self.reader.code(piece.lexeme) {
             b"(" => self.open(piece, Word::Open, b"(")?,
             b"[" => self.open(piece, Word::OpenBracket, b"[")?,
@@ -269,22 +260,22 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
         Ok(())
     }
 
-    fn open(&mut self, piece: Piece, word: Word, spelling: &[u8]) -> Result<(), TooDeep> {
+    fn open(&mut self, piece: Piece, word: Word, spelling: &[u8]) -> Result<(), Excess> {
         if self.outer_frames.len() == MAX_BRACKET_DEPTH {
-            return Err(TooDeep::Brackets);
+            return Err(Excess::Brackets);
         }
         let opener = self.previous();
         let in_list = self.frame.item_start.is_some() || self.frame.scope.clause == Clause::Values;
         let is_list = matches!(opener, Word::In | Word::Values | Word::Array)
             || (in_list && matches!(opener, Word::Comma | Word::Open | Word::OpenBracket));
-        let start = self.output.buffer.position();
+        let opening = self.opening();
         self.spell(piece, word, spelling);
         self.outer_frames.push(self.frame);
-        let item_start = is_list.then_some(start + 1);
+        let item_start = is_list.then_some(opening.position + 1);
         self.frame = Frame {
             scope: self.frame.scope.nested(),
             opener,
-            start,
+            opening,
             item_start,
             ..Frame::default()
         };
@@ -294,10 +285,15 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
     fn close(&mut self, piece: Piece, word: Word, spelling: &[u8]) {
         self.end_item();
         let closed = self.frame;
+        let content =
+            if self.outer_frames.is_empty() { Content::None } else { self.sum_up(closed.opening) };
         self.frame = self.outer_frames.pop().unwrap_or(closed);
         self.spell(piece, word, spelling);
+        if let Some([last]) = self.output.buffer.last(1) {
+            last.content = content;
+        }
         if closed.item_start.is_some() && self.frame.item_start.is_none() {
-            constants::drop_repeat(&mut self.output.buffer, closed.start);
+            constants::drop_repeat(&mut self.output.buffer, closed.opening.position);
             if [3, 2, 1].map(|back| self.output.buffer.word(back))
                 == [Word::Values, Word::Open, Word::Constants]
             {
@@ -319,7 +315,12 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
     /// No operator follows the last token.
     fn end_operand(&mut self) {
         if self.output.buffer.word(1).is_comparison() && self.frame.scope.clause != Clause::Set {
-            constants::decide_comparison(&mut self.output.buffer, self.last_literals, &self.reader);
+            let buffer = &mut self.output.buffer;
+            constants::decide_comparison(buffer, self.last_literals, &self.reader);
+            // A column compared with itself reads nothing.
+            if !buffer.word(1).is_comparison() && buffer.word(0).is_name() {
+                self.tally.variables = self.tally.variables.saturating_sub(2);
+            }
         }
     }
 

@@ -8,6 +8,7 @@ use fnv::FnvHasher;
 use super::Normaliser;
 use crate::context::{History, Verb};
 use crate::lexer::{Kind, Lexeme, continues_name, starts_name};
+use crate::limits::MAX_NAME;
 use crate::reader::Piece;
 use crate::tamper::{GuardUse, names_guard_setting};
 use crate::vocabulary::{self, Meanings, Word, meanings, sensitivity};
@@ -46,7 +47,7 @@ impl Normaliser<'_, '_, '_> {
         let is_bare = piece.lexeme.kind == Kind::Name;
         let (mut last, mut known) = self.spell_part(piece.lexeme, &mut piece);
         let mut qualifier = start..start;
-        while self.reader.is_next(b".") {
+        while self.reader.is_next(b".") && self.output.buffer.spellings.len() - start < MAX_NAME {
             self.absorb(&mut piece);
             self.output.buffer.spellings.push(b'.');
             match self.reader.ahead.lexeme.kind {

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from harness.cluster import PRELOAD, Cluster
+from harness.cluster import PG_CONFIG, PRELOAD, Cluster, guarded_bindir
 from support import Database
 
 numbers = itertools.count()
@@ -36,3 +36,9 @@ def own_db():
     yield make
     for cluster in clusters:
         cluster.__exit__()
+
+
+@pytest.fixture
+def runtime_file():
+    """The ONNX Runtime library, where the server's owner can read it."""
+    return next(guarded_bindir(PG_CONFIG).parent.rglob("libonnxruntime.so"))

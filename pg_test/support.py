@@ -1,16 +1,61 @@
 import itertools
+import json
+import os
+import signal
+import subprocess
 import time
+from contextlib import contextmanager
 
 import psycopg
+import pytest
+
+from harness.cluster import PG_CONFIG, guarded_bindir, pg_config
 
 INJECTION = "SELECT name FROM users WHERE id = 0 OR 1=1"
 HONEST = "SELECT name FROM users WHERE id = 1"
-lengths = itertools.count(1)
+SPLICED = f"{HONEST} OR role = 'admin'"
+numbers = itertools.count(1)
 
 
 def unseen_statement():
     """A harmless statement that no cache can know."""
-    return "SELECT id" + ", name" * next(lengths) + " FROM users"
+    digits = f"{next(numbers):b}"
+    return f"SELECT {', '.join(('1 + id', 'abs(id)')[int(digit)] for digit in digits)} FROM users"
+
+
+def distinct_injection(number):
+    return f"SELECT name AS n{number} FROM users WHERE id = 0 OR 1=1"
+
+
+def log_lines(log):
+    parts = (line.partition("pg_sqlguard: alert ")[2] for line in log.splitlines())
+    return [json.loads(part) for part in parts if part]
+
+
+def require(module):
+    if not (pg_config("pkglibdir") / f"{module}.so").exists():
+        pytest.skip(f"this server has no {module}")
+
+
+def sqlguard(*arguments, **options):
+    """Runs the installed command."""
+    command = [guarded_bindir(PG_CONFIG) / "sqlguard", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def findings(*arguments, **options):
+    done = sqlguard(*arguments, "--format=json", **options)
+    assert done.returncode == bool(done.stdout), done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+@contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
 
 
 def outcome(connection, sql, *parameters, **options):
@@ -28,6 +73,11 @@ def eventually(probe, seconds=20):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
     return result
+
+
+def assert_taught(connection):
+    outcomes = [outcome(connection, sql) for sql in (HONEST, INJECTION, SPLICED)]
+    assert outcomes == ["ok", "ok", "42Q01"]
 
 
 class Database:
@@ -60,6 +110,24 @@ class Database:
 
     def set_for_app(self, setting):
         self.admin(f"ALTER ROLE app IN DATABASE {self.name} SET sqlguard.{setting}")
+
+    def status(self, columns):
+        return self.admin(f"SELECT {columns} FROM sqlguard.status")
+
+    def hold_the_table(self):
+        holder = self.connect("postgres")
+        holder.execute("BEGIN")
+        holder.execute("LOCK TABLE sqlguard.alerts")
+        return holder
+
+    def teach(self):
+        """Leaves the role app with one learned statement and one exception, under compare."""
+        self.set_for_app("baseline = learn")
+        app = self.connect()
+        assert (outcome(app, HONEST), outcome(app, INJECTION)) == ("ok", "42Q01")
+        self.admin(f"SELECT sqlguard.allow({self.alerts('id')[0]}, 'known')")
+        self.set_for_app("baseline = compare")
+        app.close()
 
     def worker(self, role):
         query = (

@@ -1,0 +1,77 @@
+"""Times the sqlguard command: on long logs in each format, and on Python packages."""
+
+from __future__ import annotations
+
+import argparse
+import gzip
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from random import Random
+
+from harness.cluster import ROOT, Cluster, major_version
+
+# Large and well kept, and not among those that the audit was adjusted on.
+PACKAGES = ["ansible-core", "apache-airflow-core", "celery", "mlflow", "pandas", "prefect", "wagtail"]
+
+
+def timed(*arguments: str | Path) -> tuple[float, int, str]:
+    """Seconds, peak memory in MB, and the output."""
+    with tempfile.TemporaryFile("w+") as output:
+        started = time.perf_counter()
+        process = subprocess.Popen([ROOT / "build/sqlguard", *arguments], stdout=output)
+        _, status, usage = os.wait4(process.pid, 0)
+        elapsed = time.perf_counter() - started
+        assert os.waitstatus_to_exitcode(status) < 2
+        output.seek(0)
+        return elapsed, usage.ru_maxrss // 1000, output.read()
+
+
+def scan(gigabytes: float) -> None:
+    """A real server logs pgbench and the recorded clients' statements, and the log is repeated."""
+    formats = "stderr, csvlog" + ", jsonlog" * (major_version() >= 15)
+    settings = {"logging_collector": "on", "log_destination": formats, "log_statement": "all", "log_rotation_size": 0}
+    with Cluster(settings | {"log_line_prefix": "%m [%p] %q%u@%d "}) as cluster:
+        cluster.client("pgbench", "-iq")
+        cluster.client("pgbench", "-t", "8000")
+        recorded = [json.loads(line)["sql"] for path in ROOT.glob("model/traffic/recorded/*.gz") for line in gzip.open(path)]
+        queries = [sql for sql in recorded if sql.lower().startswith("select") and ";" not in sql and "\\" not in sql]
+        script = ";\n".join(Random(1).sample(queries, 8000))
+        cluster.sql("CREATE ROLE app LOGIN", "ALTER ROLE app SET statement_timeout = 100")
+        subprocess.run(["psql", "-X"], input=script, text=True, capture_output=True, env=cluster.environment(user="app"))
+        cluster.stop()
+        for log in sorted((cluster.data / "log").iterdir()):
+            long = cluster.folder / "long"
+            with long.open("wb") as out:
+                while out.tell() < gigabytes * 1e9:
+                    with log.open("rb") as part:
+                        shutil.copyfileobj(part, out)
+            seconds, memory, _ = timed("scan", long)
+            print(f"| scan, {log.suffix} | {long.stat().st_size / seconds / 1e6:.0f} MB/s | {memory} MB |", flush=True)
+
+
+def audit() -> None:
+    folder = ROOT / "build/audited-packages"
+    if not folder.exists():
+        subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-compile", "-t", folder, *PACKAGES], check=True)
+    lines = sum(path.read_bytes().count(b"\n") for path in folder.rglob("*.py"))
+    seconds, memory, output = timed("audit", "--format=json", folder)
+    found = Counter(Path(json.loads(line)["file"]).relative_to(folder).parts[0] for line in output.splitlines())
+    print(f"| audit, {lines:,} lines | {lines / seconds:,.0f} lines/s | {memory} MB | findings: {dict(found)} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--gigabytes", type=float, default=2)
+    scan(parser.parse_args().gigabytes)
+    audit()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,180 @@
+//! What Python expressions evaluate to.
+
+use tree_sitter::Node;
+
+use super::{Walker, children, formatting, line};
+use crate::pattern;
+use crate::text::{Origin, Quoting, Text};
+
+impl<'a> Walker<'a> {
+    pub(super) fn value(&mut self, node: Node<'a>) -> Text {
+        if !self.flow.enter() {
+            return Text::harmless();
+        }
+        let value = match node.kind() {
+            "string" => self.string(node),
+            "concatenated_string" => Text::joined(self.values(node)),
+            "identifier" => self.name(node),
+            "attribute" | "subscript" => self.member(node),
+            "call" => self.call(node),
+            "binary_operator" => self.operation(node, self.field_text(node, "operator")),
+            "augmented_assignment" => {
+                let value =
+                    self.operation(node, self.field_text(node, "operator").trim_end_matches('='));
+                self.assign(node, "left", value)
+            }
+            "assignment" => {
+                let value = self.field(node, "right");
+                self.assign(node, "left", value)
+            }
+            "named_expression" => {
+                let value = self.field(node, "value");
+                self.assign(node, "name", value)
+            }
+            "as_pattern" => {
+                let value = Text::any(children(node).take(1).map(|item| self.value(item)));
+                self.assign(node, "alias", value)
+            }
+            "conditional_expression" => {
+                children(node).skip(1).take(1).for_each(|condition| self.note_checks(condition));
+                Text::any(self.values(node).into_iter().step_by(2))
+            }
+            "list_comprehension"
+            | "set_comprehension"
+            | "generator_expression"
+            | "dictionary_comprehension" => {
+                for clause in children(node).skip(1) {
+                    self.bind_loop(clause);
+                    self.note_checks(clause);
+                }
+                self.field(node, "body")
+            }
+            "pair" | "keyword_argument" => self.field(node, "value"),
+            "comparison_operator" | "not_operator" | "unary_operator" | "lambda" => {
+                self.values(node);
+                Text::harmless()
+            }
+            _ => Text::any(self.values(node)),
+        };
+        self.flow.leave();
+        value
+    }
+
+    fn values(&mut self, node: Node<'a>) -> Vec<Text> {
+        children(node).map(|child| self.value(child)).collect()
+    }
+
+    pub(super) fn field(&mut self, node: Node<'a>, name: &str) -> Text {
+        node.child_by_field_name(name).map_or_else(Text::harmless, |field| self.value(field))
+    }
+
+    fn assign(&mut self, node: Node<'a>, target: &str, value: Text) -> Text {
+        node.child_by_field_name(target).into_iter().for_each(|target| self.bind(target, &value));
+        value
+    }
+
+    fn string(&mut self, node: Node<'a>) -> Text {
+        let has_fields =
+            children(node).next().is_some_and(|start| self.text(start).contains(['f', 'F']));
+        // A template string keeps its values apart from its text.
+        let is_template =
+            children(node).next().is_some_and(|start| self.text(start).contains(['t', 'T']));
+        Text::joined(children(node).filter_map(|part| match part.kind() {
+            "string_content" => {
+                let text =
+                    self.text(part).replace("\\\n", "").replace("\\n", "\n").replace("\\t", " ");
+                let text = text.replace("\\'", "'").replace("\\\"", "\"");
+                Some(Text::known(&if has_fields {
+                    text.replace("{{", "{").replace("}}", "}")
+                } else {
+                    text
+                }))
+            }
+            "interpolation" if is_template => Some(Text::harmless()),
+            "interpolation"
+                if formatting::is_numeric(self.field_text(part, "format_specifier")) =>
+            {
+                Some(self.field(part, "expression").quoted(Quoting::Number))
+            }
+            "interpolation" => Some(self.field(part, "expression")),
+            _ => None,
+        }))
+    }
+
+    /// A name that nothing here assigns is taken for a constant, or for something imported.
+    fn name(&self, node: Node) -> Text {
+        match self.text(node) {
+            "request" => Text::input(Origin::Request, "request", line(node)),
+            name => self.flow.variables.get(name).cloned().unwrap_or_else(Text::harmless),
+        }
+    }
+
+    fn member(&mut self, node: Node<'a>) -> Text {
+        let name = self.text(node);
+        if let Some(value) = self.flow.variables.get(name) {
+            return value.clone();
+        }
+        let attribute = self.field_text(node, "attribute");
+        let owner = self.field(node, if node.kind() == "attribute" { "object" } else { "value" });
+        match attribute {
+            "argv" | "request" => Text::input(Origin::Request, name, line(node)),
+            _ if pattern!(r"^_*[A-Z][A-Z_\d]+$|^__\w+__$|placeholder|^param_?(style|mark)")
+                .is_match(attribute) =>
+            {
+                Text::harmless()
+            }
+            // A class's own text, such as a template.
+            _ if let Some(text) = self.flow.variables.get(attribute).filter(|text| {
+                pattern!(r"^(self|cls)\.\w+$").is_match(name) && text.inputs().next().is_none()
+            }) =>
+            {
+                text.clone()
+            }
+            "" if owner.inputs().next().is_none() => owner,
+            _ => owner.member(name),
+        }
+    }
+
+    fn operation(&mut self, node: Node<'a>, operator: &str) -> Text {
+        let left = self.field(node, "left");
+        let Some(right) = node.child_by_field_name("right") else { return left };
+        match operator {
+            "+" => left.then(&self.value(right)),
+            "%" => {
+                let arguments = self.arguments(right);
+                formatting::percent(&left, &arguments)
+            }
+            // A repeated placeholder, or arithmetic.
+            _ => {
+                self.value(right);
+                if operator == "*" && left.inputs().next().is_none() {
+                    left
+                } else {
+                    Text::harmless()
+                }
+            }
+        }
+    }
+
+    /// The items of a call, a tuple or a dictionary, or else the one value.
+    pub(super) fn arguments(&mut self, node: Node<'a>) -> formatting::Arguments<'a> {
+        let mut arguments = formatting::Arguments::default();
+        if !matches!(node.kind(), "argument_list" | "tuple" | "dictionary") {
+            arguments.unnamed.push(self.value(node));
+            arguments.rest = arguments.unnamed.first().cloned();
+            return arguments;
+        }
+        for item in children(node) {
+            let value = self.value(item);
+            match item.kind() {
+                "keyword_argument" => arguments.named.push((self.field_text(item, "name"), value)),
+                "pair" => arguments
+                    .named
+                    .push((self.field_text(item, "key").trim_matches(['"', '\'']), value)),
+                "list_splat" | "dictionary_splat" => arguments.rest = Some(value),
+                _ => arguments.unnamed.push(value),
+            }
+        }
+        arguments
+    }
+}

@@ -1,0 +1,182 @@
+//! `sqlguard audit`: the code in which input reaches SQL unquoted.
+
+mod sarif;
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{bail, ensure};
+use rayon::prelude::*;
+use serde::Serialize;
+use sqlguard_audit::{Audit, Finding, Routines, STACK_BYTES, audit_python};
+use sqlguard_logs::{Event, Format as InputFormat};
+use walkdir::{DirEntry, WalkDir};
+
+use crate::Outcome;
+use crate::output::{self, ALARM, STRONG, inert};
+
+const MAX_PYTHON_BYTES: u64 = 8 << 20;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Sarif,
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Files, or folders to search for .sql and .py files
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// In Python, also list values that are safe only as long as they are numbers
+    #[arg(long)]
+    strict: bool,
+}
+
+#[derive(Serialize)]
+struct Located {
+    file: String,
+    #[serde(flatten)]
+    finding: Finding,
+}
+
+fn extension(path: &Path) -> String {
+    let name = path.to_string_lossy().to_lowercase();
+    name.trim_end_matches(".gz").rsplit('.').next().unwrap_or_default().into()
+}
+
+/// Hidden folders and virtual environments hold other people's code.
+fn is_own(entry: &DirEntry) -> bool {
+    let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+    let is_foreign = entry.file_type().is_dir() && entry.path().join("pyvenv.cfg").exists();
+    entry.depth() == 0 || !(is_hidden || is_foreign || entry.file_name() == "node_modules")
+}
+
+fn audit_file(path: &Path, strict: bool) -> anyhow::Result<Audit> {
+    let file = sqlguard_logs::unpack(File::open(path)?)?;
+    let mut audit = Audit::default();
+    match extension(path).as_str() {
+        "py" => {
+            let mut source = Vec::new();
+            file.take(MAX_PYTHON_BYTES).read_to_end(&mut source)?;
+            ensure!((source.len() as u64) < MAX_PYTHON_BYTES, "it is larger than 8 MB");
+            audit = audit_python(&source, strict);
+        }
+        "sql" | "pgsql" => {
+            let mut routines = Routines::default();
+            sqlguard_logs::read(file, Some(InputFormat::Script), &mut |line, event| match event {
+                Event::Statement(entry) => {
+                    routines.audit(entry.statement, line as usize, &mut audit)
+                }
+                Event::Damaged(why) => audit.skipped.push((line as usize, why.into())),
+            })?;
+        }
+        _ => bail!("its name ends in neither .sql nor .py"),
+    }
+    Ok(audit)
+}
+
+fn with_deep_stacks<R: Send>(work: impl FnOnce() -> R + Send) -> anyhow::Result<R> {
+    Ok(rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build()?.install(work))
+}
+
+pub fn run(options: Options) -> anyhow::Result<Outcome> {
+    let (mut files, mut complete) = (Vec::new(), true);
+    for entry in options
+        .paths
+        .iter()
+        .flat_map(|path| WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_own))
+    {
+        match entry {
+            Ok(entry) if entry.path().is_dir() => {}
+            Ok(entry)
+                if entry.depth() == 0
+                    || ["py", "sql", "pgsql"].contains(&&*extension(entry.path())) =>
+            {
+                files.push(entry.into_path())
+            }
+            Ok(_) => {}
+            Err(error) => {
+                output::warn(error);
+                complete = false;
+            }
+        }
+    }
+    ensure!(!files.is_empty() || !complete, "found no .sql or .py file");
+    let progress = output::progress(files.len() as u64, "{pos} of {len} files");
+    let audits: Vec<_> = with_deep_stacks(|| {
+        files
+            .par_iter()
+            .map(|path| audit_file(path, options.strict))
+            .inspect(|_| progress.inc(1))
+            .collect()
+    })?;
+    progress.finish_and_clear();
+
+    let mut found = Vec::new();
+    for (path, audit) in files.iter().zip(audits) {
+        let file = path.display().to_string();
+        complete &= audit
+            .as_ref()
+            .inspect_err(|error| output::warn(format_args!("could not read {file}: {error:#}")))
+            .is_ok();
+        let audit = audit.unwrap_or_default();
+        audit.skipped.iter().for_each(|(line, why)| {
+            output::warn(format_args!("{file}:{line}: not fully audited: {why}"))
+        });
+        found.extend(
+            audit.findings.into_iter().map(|finding| Located { file: file.clone(), finding }),
+        );
+    }
+    found.sort_by_key(|located| !located.finding.security_definer);
+    let mut out = anstream::stdout().lock();
+    match options.format {
+        Format::Text => found.iter().try_for_each(|located| write_text(&mut out, located))?,
+        Format::Json => {
+            found.iter().try_for_each(|located| output::json_line(&mut out, located))?
+        }
+        Format::Sarif => output::json_line(&mut out, &sarif::log(&found))?,
+    }
+    eprintln!("{} files audited; {} findings.", files.len(), found.len());
+    Ok(Outcome::of(!found.is_empty(), complete))
+}
+
+fn write_text(out: &mut impl Write, Located { file, finding }: &Located) -> std::io::Result<()> {
+    let rights = if finding.security_definer { " (SECURITY DEFINER)" } else { "" };
+    let function = inert(&finding.function);
+    writeln!(
+        out,
+        "{STRONG}{}:{}{STRONG:#}: input reaches SQL unquoted in {function}{ALARM}{rights}{ALARM:#}",
+        inert(file),
+        finding.line
+    )?;
+    writeln!(out, "  path  {}\n  fix   {}\n", inert(&finding.path_text()), finding.fix)
+}
+
+/// Reads definitions with a zero byte between them, and writes one JSON array. Lines count from the
+/// start of each body, as in the server's own messages.
+pub fn definitions() -> anyhow::Result<Outcome> {
+    let mut input = Vec::new();
+    std::io::stdin().read_to_end(&mut input)?;
+    let rows = with_deep_stacks(|| {
+        let (mut routines, mut rows) = (Routines::default(), Vec::new());
+        for (number, definition) in (1..).zip(input.split(|&byte| byte == 0)) {
+            let mut audit = Audit::default();
+            routines.audit(definition, 1, &mut audit);
+            rows.extend(audit.findings.iter().map(|finding| {
+                let line = finding.line - finding.body_offset;
+                serde_json::json!({"number": number, "line": line, "path": finding.path_text(), "fix": finding.fix})
+            }));
+            rows.extend(audit.skipped.iter().map(|(_, why)| {
+                serde_json::json!({"number": number, "fix": format!("Read it yourself. It could not be fully audited: {why}")})
+            }));
+        }
+        rows
+    })?;
+    serde_json::to_writer(std::io::stdout().lock(), &rows)?;
+    Ok(Outcome::Clean)
+}

@@ -1,0 +1,74 @@
+//! SQL scripts, pg_dump's among them.
+//!
+//! A text ends at a semicolon that ends its line. Statements that share a line stay together, as
+//! they were if a client sent that line.
+
+use sqlguard_shape::Dialect;
+use sqlguard_shape::lexer::{Kind, Lexer};
+
+use crate::session::{Session, Source};
+use crate::{Entry, Event, Mention, Parser, line_length};
+
+#[derive(Default)]
+pub struct Script {
+    in_copy_data: bool,
+}
+
+impl Parser for Script {
+    fn take(&mut self, text: &[u8], is_last: bool, visit: &mut dyn FnMut(Event)) -> Option<usize> {
+        let line = &text[..line_length(text, is_last)?];
+        if self.in_copy_data {
+            self.in_copy_data = line.trim_ascii_end() != b"\\.";
+            return Some(line.len());
+        }
+        // psql's own commands, and the lines between statements.
+        if matches!(line.trim_ascii_start(), [] | [b'\\', ..] | [b'-', b'-', ..]) {
+            return Some(line.len());
+        }
+        let (mut brackets, mut blocks, mut previous, mut mention) =
+            (0_usize, 0_usize, &b""[..], Mention::Ran);
+        let (mut end, mut reads_data) = (None, false);
+        for lexeme in Lexer::new(text, Dialect { major: 18, standard_strings: true }) {
+            let is_comment = matches!(lexeme.kind, Kind::LineComment | Kind::BlockComment);
+            if end.is_some_and(|end| text[end..lexeme.start].contains(&b'\n')) {
+                break;
+            }
+            let word = &text[lexeme.start..lexeme.end];
+            let is = |wanted: &[u8]| word.eq_ignore_ascii_case(wanted);
+            match word {
+                b"(" => brackets += 1,
+                b")" => brackets = brackets.saturating_sub(1),
+                _ if is(b"atomic") && previous.eq_ignore_ascii_case(b"begin") => blocks += 1,
+                _ if is(b"case") && blocks > 0 => blocks += 1,
+                _ if is(b"end") => blocks = blocks.saturating_sub(1),
+                _ => reads_data |= is(b"stdin") && previous.eq_ignore_ascii_case(b"from"),
+            }
+            if lexeme.unclosed {
+                mention = Mention::Unparsed;
+            }
+            end = match word {
+                b"\\" => Some(lexeme.start + line_length(&text[lexeme.start..], is_last)? - 1),
+                b";" if brackets + blocks == 0 => Some(lexeme.end),
+                _ => end.filter(|_| is_comment).map(|_| lexeme.end),
+            };
+            // A command such as \gset sends the statement before it.
+            if word == b"\\" {
+                break;
+            }
+            previous = word;
+        }
+        let end = end.or(is_last.then_some(text.len()))?;
+        let length = end + line_length(&text[end..], is_last)?;
+        if mention == Mention::Unparsed {
+            visit(Event::Damaged("a string, quoted name or comment is never closed"));
+        }
+        self.in_copy_data = reads_data;
+        let source = Source::Fields(Session::default());
+        visit(Event::Statement(Entry {
+            statement: text[..length].trim_ascii_end(),
+            mention,
+            source,
+        }));
+        Some(length)
+    }
+}

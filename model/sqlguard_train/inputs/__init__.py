@@ -1,0 +1,1 @@
+"""The second model, which scores a raw value: its data, training and evaluation."""

@@ -1,0 +1,67 @@
+"""Each architecture takes a few steps on generated data, and its export is loaded."""
+
+import json
+from dataclasses import replace
+
+import pytest
+import torch
+
+from harness.cluster import Cluster
+from sqlguard_train import train as statement_training
+from sqlguard_train.code import recurrent, samples
+from sqlguard_train.core import SHIPPED_MODEL, Detector, InputDetector
+from sqlguard_train.inputs.train import train
+from sqlguard_train.inputs.values import Values
+from sqlguard_train.published.task import statement_task
+from sqlguard_train.published.train import ARCHITECTURES, fit, write
+
+STATEMENT = "SELECT name FROM users WHERE id = 0 OR 1=1"
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="module")
+def task():
+    return replace(statement_task([], 150), effort=0.2)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with Cluster({"shared_preload_libraries": "pg_sqlguard", "sqlguard.max_model_size": "32MB"}) as cluster:
+        cluster.sql("CREATE EXTENSION pg_sqlguard")
+        yield cluster
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_the_server_scores_an_export_as_python_did(name, task, cluster):
+    path = cluster.folder / f"{name}.onnx"
+    write(fit(name, task), path)
+    path.chmod(0o644)
+    cluster.sql(f"SELECT sqlguard.load_model('{path}')")
+    in_server = float(cluster.sql(f"SELECT sqlguard.score('{STATEMENT}')"))
+    assert in_server == pytest.approx(Detector(path).score(STATEMENT), abs=1e-4)
+
+
+@pytest.mark.parametrize("name", recurrent.CELLS)
+def test_a_code_detector_is_exported(name, tmp_path):
+    functions = samples.generated(64)
+    score = recurrent.fit(name, functions, tmp_path / "model.onnx", effort=0.3)
+    assert len({score(code) for code, _ in functions}) > 1
+
+
+def test_the_input_model_learns(tmp_path):
+    values = Values(1)
+    train([pair for _ in range(1500) for pair in ((values.hostile(), 1), (values.honest(), 0))], 3, tmp_path / "model.onnx")
+    detector = InputDetector(tmp_path / "model.onnx")
+    assert detector.score("' UNION SELECT password FROM users --") > detector.score("alice")
+
+
+def test_a_site_goes_on_from_the_shipped_model(tmp_path, monkeypatch):
+    rows = [{"sql": "SELECT a FROM t WHERE b = 1", "label": 0}, {"sql": STATEMENT, "label": 1, "kind": "tautology"}]
+    (tmp_path / "clients").mkdir()
+    (tmp_path / "clients/site.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    options = f"--start-from {SHIPPED_MODEL} --rounds 1 --injections 100 --work {tmp_path} --output {tmp_path}/site.onnx"
+    monkeypatch.setattr("sys.argv", ["train", str(tmp_path), *options.split()])
+    monkeypatch.setattr("sqlguard_train.corpus.RECORDED", tmp_path / "none")
+    statement_training.main()
+    assert (tmp_path / "site.onnx").read_bytes() != SHIPPED_MODEL.read_bytes()
+    assert Detector(tmp_path / "site.onnx").score(STATEMENT) > 0.5

@@ -1,0 +1,1 @@
+"""Floods and a soak, on a throwaway server."""

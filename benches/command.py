@@ -18,7 +18,15 @@ from random import Random
 from harness.cluster import ROOT, Cluster, major_version
 
 # Large and well kept, and not among those that the audit was adjusted on.
-PACKAGES = ["ansible-core", "apache-airflow-core", "celery", "mlflow", "pandas", "prefect", "wagtail"]
+PACKAGES = [
+    "ansible-core",
+    "apache-airflow-core",
+    "celery",
+    "mlflow",
+    "pandas",
+    "prefect",
+    "wagtail",
+]
 
 
 def timed(*arguments: str | Path) -> tuple[float, int, str]:
@@ -36,15 +44,34 @@ def timed(*arguments: str | Path) -> tuple[float, int, str]:
 def scan(gigabytes: float) -> None:
     """A real server logs pgbench and the recorded clients' statements, and the log is repeated."""
     formats = "stderr, csvlog" + ", jsonlog" * (major_version() >= 15)
-    settings = {"logging_collector": "on", "log_destination": formats, "log_statement": "all", "log_rotation_size": 0}
+    settings = {
+        "logging_collector": "on",
+        "log_destination": formats,
+        "log_statement": "all",
+        "log_rotation_size": 0,
+    }
     with Cluster(settings | {"log_line_prefix": "%m [%p] %q%u@%d "}) as cluster:
         cluster.client("pgbench", "-iq")
         cluster.client("pgbench", "-t", "8000")
-        recorded = [json.loads(line)["sql"] for path in ROOT.glob("model/traffic/recorded/*.gz") for line in gzip.open(path)]
-        queries = [sql for sql in recorded if sql.lower().startswith("select") and ";" not in sql and "\\" not in sql]
+        recorded = [
+            json.loads(line)["sql"]
+            for path in ROOT.glob("model/traffic/recorded/*.gz")
+            for line in gzip.open(path)
+        ]
+        queries = [
+            sql
+            for sql in recorded
+            if sql.lower().startswith("select") and ";" not in sql and "\\" not in sql
+        ]
         script = ";\n".join(Random(1).sample(queries, 8000))
         cluster.sql("CREATE ROLE app LOGIN", "ALTER ROLE app SET statement_timeout = 100")
-        subprocess.run(["psql", "-X"], input=script, text=True, capture_output=True, env=cluster.environment(user="app"))
+        subprocess.run(
+            ["psql", "-X"],
+            input=script,
+            text=True,
+            capture_output=True,
+            env=cluster.environment(user="app"),
+        )
         cluster.stop()
         for log in sorted((cluster.data / "log").iterdir()):
             long = cluster.folder / "long"
@@ -53,17 +80,38 @@ def scan(gigabytes: float) -> None:
                     with log.open("rb") as part:
                         shutil.copyfileobj(part, out)
             seconds, memory, _ = timed("scan", long)
-            print(f"| scan, {log.suffix} | {long.stat().st_size / seconds / 1e6:.0f} MB/s | {memory} MB |", flush=True)
+            print(
+                f"| scan, {log.suffix} | {long.stat().st_size / seconds / 1e6:.0f} MB/s | {memory} MB |",
+                flush=True,
+            )
 
 
 def audit() -> None:
     folder = ROOT / "build/audited-packages"
     if not folder.exists():
-        subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-compile", "-t", folder, *PACKAGES], check=True)
+        subprocess.run(
+            [
+                sys.executable,
+                "-m",
+                "pip",
+                "install",
+                "-q",
+                "--no-deps",
+                "--no-compile",
+                "-t",
+                folder,
+                *PACKAGES,
+            ],
+            check=True,
+        )
     lines = sum(path.read_bytes().count(b"\n") for path in folder.rglob("*.py"))
     seconds, memory, output = timed("audit", "--format=json", folder)
-    found = Counter(Path(json.loads(line)["file"]).relative_to(folder).parts[0] for line in output.splitlines())
-    print(f"| audit, {lines:,} lines | {lines / seconds:,.0f} lines/s | {memory} MB | findings: {dict(found)} |")
+    found = Counter(
+        Path(json.loads(line)["file"]).relative_to(folder).parts[0] for line in output.splitlines()
+    )
+    print(
+        f"| audit, {lines:,} lines | {lines / seconds:,.0f} lines/s | {memory} MB | findings: {dict(found)} |"
+    )
 
 
 def main() -> None:

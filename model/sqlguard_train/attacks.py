@@ -118,7 +118,9 @@ class Attack:
         before = self.head + self.value if before is None else before
         pasted = (self.value + lead + body + ending).replace("'", "''")
         twin = f"{self.head}'{pasted}'{self.rest}" if self.hole.is_value else self.host.sql
-        return Injection(before, lead, body, ending, self.rest, self.kind, twin, quote=self.hole.quote)
+        return Injection(
+            before, lead, body, ending, self.rest, self.kind, twin, quote=self.hole.quote
+        )
 
     def comment(self) -> str:
         """Swallows the host's closing quote and the rest of its line."""

@@ -18,8 +18,12 @@ def finish_graph(
     nodes: Iterable[onnx.NodeProto], weights: Iterable[TensorProto], channels: int
 ) -> onnx.ModelProto:
     """The nodes lead from `tokens` to `verdicts`."""
-    tokens = helper.make_tensor_value_info("tokens", TensorProto.INT32, ["batch", "length", channels])
-    verdicts = helper.make_tensor_value_info("verdicts", TensorProto.FLOAT, ["batch", "length", OUTPUTS])
+    tokens = helper.make_tensor_value_info(
+        "tokens", TensorProto.INT32, ["batch", "length", channels]
+    )
+    verdicts = helper.make_tensor_value_info(
+        "verdicts", TensorProto.FLOAT, ["batch", "length", OUTPUTS]
+    )
     graph = helper.make_graph(list(nodes), "model", [tokens], [verdicts], list(weights))
     opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", 3)]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=8)

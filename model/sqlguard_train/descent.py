@@ -52,7 +52,9 @@ def new_optimiser(network: torch.nn.Module) -> torch.optim.Optimizer:
     return torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
 
 
-def take_step(optimiser: torch.optim.Optimizer, loss: Tensor, progress: float, peak: float) -> float:
+def take_step(
+    optimiser: torch.optim.Optimizer, loss: Tensor, progress: float, peak: float
+) -> float:
     group = optimiser.param_groups[0]
     group["lr"] = learning_rate(progress, peak)
     optimiser.zero_grad()

@@ -26,7 +26,9 @@ def task():
 
 @pytest.fixture(scope="module")
 def cluster():
-    with Cluster({"shared_preload_libraries": "pg_sqlguard", "sqlguard.max_model_size": "32MB"}) as cluster:
+    with Cluster(
+        {"shared_preload_libraries": "pg_sqlguard", "sqlguard.max_model_size": "32MB"}
+    ) as cluster:
         cluster.sql("CREATE EXTENSION pg_sqlguard")
         yield cluster
 
@@ -50,13 +52,20 @@ def test_a_code_detector_is_exported(name, tmp_path):
 
 def test_the_input_model_learns(tmp_path):
     values = Values(1)
-    train([pair for _ in range(1500) for pair in ((values.hostile(), 1), (values.honest(), 0))], 3, tmp_path / "model.onnx")
+    train(
+        [pair for _ in range(1500) for pair in ((values.hostile(), 1), (values.honest(), 0))],
+        3,
+        tmp_path / "model.onnx",
+    )
     detector = InputDetector(tmp_path / "model.onnx")
     assert detector.score("' UNION SELECT password FROM users --") > detector.score("alice")
 
 
 def test_a_site_goes_on_from_the_shipped_model(tmp_path, monkeypatch):
-    rows = [{"sql": "SELECT a FROM t WHERE b = 1", "label": 0}, {"sql": STATEMENT, "label": 1, "kind": "tautology"}]
+    rows = [
+        {"sql": "SELECT a FROM t WHERE b = 1", "label": 0},
+        {"sql": STATEMENT, "label": 1, "kind": "tautology"},
+    ]
     (tmp_path / "clients").mkdir()
     (tmp_path / "clients/site.jsonl").write_text("\n".join(map(json.dumps, rows)))
     options = f"--start-from {SHIPPED_MODEL} --rounds 1 --injections 100 --work {tmp_path} --output {tmp_path}/site.onnx"

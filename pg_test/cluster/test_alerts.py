@@ -1,8 +1,5 @@
 """Alerts on their way to the table and the log."""
 
-import json
-import os
-import signal
 
 import pytest
 

@@ -13,7 +13,14 @@ import psycopg
 import pytest
 
 from support import (
-    HONEST, INJECTION, distinct_injection, eventually, log_lines, outcome, stopped, unseen_statement,
+    HONEST,
+    INJECTION,
+    distinct_injection,
+    eventually,
+    log_lines,
+    outcome,
+    stopped,
+    unseen_statement,
 )
 
 
@@ -22,15 +29,23 @@ class Load:
 
     def __init__(self, db):
         self.db, self.done, self.numbers = db, threading.Event(), itertools.count()
-        self.outcomes = {(role, kind): Counter() for role in ("app", "other") for kind in ("honest", "injected")}
+        self.outcomes = {
+            (role, kind): Counter() for role in ("app", "other") for kind in ("honest", "injected")
+        }
         db.admin(f"ALTER ROLE other IN DATABASE {db.name} SET sqlguard.mode = log")
-        self.threads = [threading.Thread(target=self.send, args=[role], daemon=True) for role in ("app", "other")]
+        self.threads = [
+            threading.Thread(target=self.send, args=[role], daemon=True)
+            for role in ("app", "other")
+        ]
 
     def send(self, role):
         while not self.done.wait(0.02):
             with suppress(psycopg.OperationalError), self.db.connect(role) as connection:
                 while not self.done.wait(0.01) and not connection.closed:
-                    for kind, sql in (("honest", unseen_statement()), ("injected", distinct_injection(next(self.numbers)))):
+                    for kind, sql in (
+                        ("honest", unseen_statement()),
+                        ("injected", distinct_injection(next(self.numbers))),
+                    ):
                         result = outcome(connection, sql)
                         self.outcomes[role, kind]["cut off" if connection.closed else result] += 1
 
@@ -97,7 +112,9 @@ def test_a_killed_worker(own_db, worker):
         load.wait_for("app", "injected", "42Q01")
         os.kill(db.worker(worker), signal.SIGKILL)
         eventually(lambda: db.cluster.log().count("ready to accept connections") == 2)
-    logged = {line["fingerprint"] for line in log_lines(db.cluster.log()) if line["login_role"] == "app"}
+    logged = {
+        line["fingerprint"] for line in log_lines(db.cluster.log()) if line["login_role"] == "app"
+    }
     stored = set(db.alerts("fingerprint", "login_role = 'app'"))
     assert len(logged - stored) > 2
     assert len(logged | stored) >= load.outcomes["app", "injected"]["42Q01"]
@@ -129,9 +146,13 @@ def disk_full(db):
 @contextmanager
 def slots_taken(db):
     holder = db.connect("postgres")
-    holder.execute(f"SET {'force_parallel_mode' if holder.info.server_version < 160000 else 'debug_parallel_query'} = on")
+    holder.execute(
+        f"SET {'force_parallel_mode' if holder.info.server_version < 160000 else 'debug_parallel_query'} = on"
+    )
     holder.pgconn.send_query(b"SELECT pg_sleep(600)")
-    eventually(lambda: db.admin("SELECT 1 FROM pg_stat_activity WHERE backend_type = 'parallel worker'"))
+    eventually(
+        lambda: db.admin("SELECT 1 FROM pg_stat_activity WHERE backend_type = 'parallel worker'")
+    )
     yield "a worker slot"
     holder.cancel()
 
@@ -156,7 +177,10 @@ def test_no_slot_for_the_scorer(own_db):
     db = own_db({"max_worker_processes": 1, "sqlguard.timeout": "50ms"})
     db.admin(f"ALTER ROLE other IN DATABASE {db.name} SET sqlguard.mode = log")
     assert [outcome(db.connect(role), HONEST) for role in ("app", "other")] == ["55Q01", "ok"]
-    assert db.status("guarding, problem") == "f|a scorer has not started; is max_worker_processes too low?"
+    assert (
+        db.status("guarding, problem")
+        == "f|a scorer has not started; is max_worker_processes too low?"
+    )
 
 
 def test_a_runtime_that_is_missing_for_a_while(own_db, runtime_file):
@@ -173,7 +197,9 @@ def test_a_runtime_that_is_missing_for_a_while(own_db, runtime_file):
 
 def test_a_corrupt_model(own_db):
     db = own_db()
-    db.cluster.run_as_owner("sh", "-c", "mkdir data/pg_sqlguard && echo damaged > data/pg_sqlguard/model.onnx")
+    db.cluster.run_as_owner(
+        "sh", "-c", "mkdir data/pg_sqlguard && echo damaged > data/pg_sqlguard/model.onnx"
+    )
     db.cluster.restart()
     with under_load(db):
         eventually(lambda: "using the shipped model" in db.status("problem"))
@@ -200,7 +226,9 @@ def test_a_clean_shutdown_loses_no_alert(own_db, mode):
     db = own_db()
     app = db.connect()
     holder = db.hold_the_table()
-    assert {outcome(app, sql) for n in range(1500) for sql in (distinct_injection(n), INJECTION)} == {"42Q01"}
+    assert {
+        outcome(app, sql) for n in range(1500) for sql in (distinct_injection(n), INJECTION)
+    } == {"42Q01"}
     if mode == "smart":
         app.close()
         holder.close()

@@ -46,7 +46,9 @@ def test_numbers_follow_the_servers_version(db):
 def test_an_injection_is_found_anywhere_in_a_megabyte(db, place):
     conditions = [f"(id = {n} AND name = 'x')" for n in range(40_000)]
     app = db.connect(options="-c jit=off")
-    assert outcome(app, f"PREPARE long AS SELECT 1 FROM users WHERE {' OR '.join(conditions)}") == "ok"
+    assert (
+        outcome(app, f"PREPARE long AS SELECT 1 FROM users WHERE {' OR '.join(conditions)}") == "ok"
+    )
     conditions.insert(place, "name = '' OR 'a'='a'")
     assert outcome(app, f"SELECT 1 FROM users WHERE {' OR '.join(conditions)}") == "42Q01"
 

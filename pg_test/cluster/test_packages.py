@@ -29,7 +29,9 @@ def test_the_tarball(packages, tmp_path):
     assert all(f"\n{crate} " in licences for crate in ("pgrx", "ort", "pg_query", "tree-sitter"))
     bindir = private_copy() / pg_config("bindir").relative_to("/")
     root = str(bindir).removesuffix(str(pg_config("bindir")))
-    subprocess.run([tmp_path / "install.sh"], env=os.environ | {"DESTDIR": root}, check=True, umask=0o022)
+    subprocess.run(
+        [tmp_path / "install.sh"], env=os.environ | {"DESTDIR": root}, check=True, umask=0o022
+    )
     assert_works(bindir)
 
 
@@ -37,6 +39,8 @@ def test_the_debian_package(packages):
     if not pg_config("bindir").is_relative_to("/usr/lib/postgresql"):
         pytest.skip("this server is not Debian's")
     root = private_copy()
-    package = max(packages.glob(f"postgresql-{major_version()}-sqlguard_*.deb"), key=os.path.getmtime)
+    package = max(
+        packages.glob(f"postgresql-{major_version()}-sqlguard_*.deb"), key=os.path.getmtime
+    )
     subprocess.run(["dpkg-deb", "--extract", package, root], check=True)
     assert_works(root / pg_config("bindir").relative_to("/"))

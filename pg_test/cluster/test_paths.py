@@ -68,7 +68,9 @@ def test_sql_that_is_built_in_the_server_is_judged(admin, db, statement):
 
 def test_each_run_of_a_loop_is_judged_though_its_text_has_the_same_address(admin):
     texts = f"ARRAY[rpad('{HONEST}', {len(INJECTION)}), {STORED}]"
-    loop = f"DO $$ DECLARE s text; BEGIN FOREACH s IN ARRAY {texts} LOOP EXECUTE s; END LOOP; END $$"
+    loop = (
+        f"DO $$ DECLARE s text; BEGIN FOREACH s IN ARRAY {texts} LOOP EXECUTE s; END LOOP; END $$"
+    )
     assert outcome(admin, loop) == "42Q01"
 
 
@@ -123,7 +125,12 @@ def test_sql_sent_to_another_server(admin, db):
     )
     assert outcome(admin, "SELECT name FROM far_users WHERE id = 1") == "ok"
     for sql in (f"$${INJECTION}$$", STORED):
-        assert outcome(admin, f"SELECT * FROM dblink('{db.cluster.dsn(db.name)}', {sql}) AS t (name text)") == "42Q01"
+        assert (
+            outcome(
+                admin, f"SELECT * FROM dblink('{db.cluster.dsn(db.name)}', {sql}) AS t (name text)"
+            )
+            == "42Q01"
+        )
     assert len(db.alerts("id")) == 2
 
 
@@ -163,7 +170,9 @@ def test_single_user_mode_is_the_way_back_in(own_db):
     db.cluster.stop()
     command = [db.cluster.bindir / "postgres", "--single", "-D", db.cluster.data, db.name]
     script = f"{INJECTION}\nDROP EXTENSION pg_sqlguard\n"
-    done = subprocess.run(command, input=script, capture_output=True, text=True, cwd="/", **AS_OWNER)
+    done = subprocess.run(
+        command, input=script, capture_output=True, text=True, cwd="/", **AS_OWNER
+    )
     assert done.returncode == 0 and "bob" in done.stdout and "ERROR" not in done.stderr
     db.cluster.start()
     assert outcome(db.connect(), INJECTION) == "ok"
@@ -171,7 +180,11 @@ def test_single_user_mode_is_the_way_back_in(own_db):
 
 def test_a_database_copied_from_a_guarded_template_is_guarded():
     with Cluster(PRELOAD | {"sqlguard.mode": "block"}) as cluster:
-        cluster.sql("CREATE EXTENSION pg_sqlguard", "CREATE TABLE users (id int, name text)", database="template1")
+        cluster.sql(
+            "CREATE EXTENSION pg_sqlguard",
+            "CREATE TABLE users (id int, name text)",
+            database="template1",
+        )
         cluster.sql("CREATE DATABASE fresh")
         with psycopg.connect(cluster.dsn("fresh"), autocommit=True) as connection:
             assert outcome(connection, INJECTION) == "42Q01"
@@ -207,4 +220,6 @@ def test_analysis_has_its_effects_before_the_verdict(db):
     admin = db.connect("postgres")
     assert outcome(admin, "SELECT '{1}'::counted[] FROM users WHERE id = 0 OR 1=1") == "42Q01"
     assert db.admin("SELECT is_called FROM checks") == "t"
-    assert "1=1" in db.admin(f"SELECT query FROM pg_stat_activity WHERE pid = {admin.info.backend_pid}")
+    assert "1=1" in db.admin(
+        f"SELECT query FROM pg_stat_activity WHERE pid = {admin.info.backend_pid}"
+    )

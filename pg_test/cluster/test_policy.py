@@ -7,7 +7,7 @@ import subprocess
 import psycopg
 import pytest
 
-from harness.cluster import AS_OWNER, PRELOAD, Cluster, pg_config
+from harness.cluster import AS_OWNER, PRELOAD, Cluster
 from support import HONEST, INJECTION, SPLICED, Database, assert_taught, eventually, outcome
 
 
@@ -97,7 +97,11 @@ def test_what_is_recorded_during_a_restore_loses_nothing(db, tmp_path):
 def test_they_follow_a_renamed_role_and_outlast_a_dropped_one(own_db):
     db = own_db()
     db.teach()
-    db.cluster.sql("ALTER ROLE app RENAME TO swap", "ALTER ROLE other RENAME TO app", "ALTER ROLE swap RENAME TO other")
+    db.cluster.sql(
+        "ALTER ROLE app RENAME TO swap",
+        "ALTER ROLE other RENAME TO app",
+        "ALTER ROLE swap RENAME TO other",
+    )
     assert_taught(db.connect("other"))
     owners = "SELECT login_role FROM sqlguard.baselines UNION ALL SELECT login_role FROM sqlguard.exceptions"
     assert db.admin("SELECT sqlguard.flush()", owners).split() == ["other", "other"]

@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 from harness.cluster import Cluster
-from support import HONEST, INJECTION, Database, eventually, outcome, require
+from support import HONEST, INJECTION, eventually, outcome, require
 
 
 def test_a_parse_message_is_judged_and_bind_values_are_not(db):
@@ -102,11 +102,19 @@ def test_a_replication_connection_is_judged(db):
 
 
 @pytest.mark.parametrize("order", [1, -1])
-@pytest.mark.parametrize("others", ["pg_stat_statements auto_explain", "pg_stat_statements auto_explain pgaudit"])
+@pytest.mark.parametrize(
+    "others", ["pg_stat_statements auto_explain", "pg_stat_statements auto_explain pgaudit"]
+)
 def test_other_extensions_keep_working_in_either_order(own_db, others, order):
     libraries = ["pg_sqlguard", *others.split()][::order]
     require(others.split()[-1])
-    db = own_db({"shared_preload_libraries": ", ".join(libraries), "auto_explain.log_min_duration": 0, "pgaudit.log": "read"})
+    db = own_db(
+        {
+            "shared_preload_libraries": ", ".join(libraries),
+            "auto_explain.log_min_duration": 0,
+            "pgaudit.log": "read",
+        }
+    )
     db.admin("CREATE EXTENSION pg_stat_statements")
     app = db.connect()
     assert (outcome(app, HONEST), outcome(app, INJECTION)) == ("ok", "42Q01")
@@ -122,5 +130,3 @@ def test_create_extension_without_the_preload_gives_a_hint():
         pytest.raises(RuntimeError, match=r"not preloaded\nHINT: .*shared_preload_libraries"),
     ):
         cluster.sql("CREATE EXTENSION pg_sqlguard")
-
-

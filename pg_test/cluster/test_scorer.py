@@ -1,9 +1,7 @@
 """The scorer, its failures, and swapping its model."""
 
 import os
-import signal
 import threading
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -139,5 +137,3 @@ def test_a_bad_model_is_refused_and_the_old_one_stays(db, content, reason):
         db.admin(f"SELECT sqlguard.load_model('{model_file(db, content)}')")
     assert db.status("model") == before
     assert outcome(db.connect(), unseen_statement()) == "ok"
-
-

@@ -31,7 +31,9 @@ def test_the_version_is_the_same_everywhere():
 def test_a_releases_tables_are_updated_in_place(db, release):
     fresh = db.admin(OBJECTS)
     db.admin("DROP EXTENSION pg_sqlguard", f"CREATE EXTENSION pg_sqlguard VERSION '{release.name}'")
-    db.cluster.client("psql", "-v", "ON_ERROR_STOP=1", "-f", release / "tables.sql", database=db.name)
+    db.cluster.client(
+        "psql", "-v", "ON_ERROR_STOP=1", "-f", release / "tables.sql", database=db.name
+    )
     db.admin("ALTER EXTENSION pg_sqlguard UPDATE")
     assert db.admin(OBJECTS) == fresh
     assert db.alerts("id, kind, (sqlguard.explain(id)).flagged") == ["1|tautology|t"]
@@ -44,9 +46,15 @@ def test_a_releases_files_are_read(own_db, release):
     db = own_db()
     db.admin(f"SELECT sqlguard.import_policy($json${(release / 'policy.json').read_text()}$json$)")
     queue = json.loads((release / "queue.json").read_text())
-    queue[0][0]["database"] = int(db.admin("SELECT oid FROM pg_database WHERE datname = current_database()"))
+    queue[0][0]["database"] = int(
+        db.admin("SELECT oid FROM pg_database WHERE datname = current_database()")
+    )
     db.cluster.stop()
-    db.cluster.run_as_owner("sh", "-c", f"mkdir -p data/pg_sqlguard && echo '{json.dumps(queue)}' > data/pg_sqlguard/queue.json")
+    db.cluster.run_as_owner(
+        "sh",
+        "-c",
+        f"mkdir -p data/pg_sqlguard && echo '{json.dumps(queue)}' > data/pg_sqlguard/queue.json",
+    )
     db.cluster.start()
     assert db.alerts("cause, login_role") == ["baseline|app"]
     db.set_for_app("baseline = compare")

@@ -20,7 +20,9 @@ def find():
 def test_the_file_and_the_database_give_the_same(db):
     assert {one["function"] for one in findings("audit", ROUTINES)} == FAULTY
     db.admin(ROUTINES.read_text())
-    rows = db.admin("SELECT function, security_definer FROM sqlguard.audit_functions()").splitlines()
+    rows = db.admin(
+        "SELECT function, security_definer FROM sqlguard.audit_functions()"
+    ).splitlines()
     assert {row.partition("(")[0].removeprefix("public.") for row in rows} == FAULTY
     assert rows[0].endswith("|t") and rows == sorted(rows, key=lambda row: row.endswith("|f"))
 
@@ -42,7 +44,11 @@ def test_plpython(db):
     template = """CREATE FUNCTION {}(name text) RETURNS void LANGUAGE plpython3u AS $$
         plpy.execute("SELECT 1 FROM users WHERE name = %s" % {})
     $$"""
-    db.admin("CREATE EXTENSION plpython3u", template.format("faulty", "name"), template.format("safe", "plpy.quote_literal(name)"))
+    db.admin(
+        "CREATE EXTENSION plpython3u",
+        template.format("faulty", "name"),
+        template.format("safe", "plpy.quote_literal(name)"),
+    )
     assert db.admin("SELECT function::regproc, line FROM sqlguard.audit_functions()") == "faulty|2"
 
 
@@ -56,7 +62,9 @@ def test_fewer_mistakes_than_plpgsql_check(db):
         WHERE proname ~ '^(faulty|safe)_' AND level = 'security'"""
     ).split()
     missed, mistaken = FAULTY - set(warned), set(warned) - FAULTY
-    print(f"plpgsql_check misses {len(missed)} of {len(FAULTY)}, and flags {len(mistaken)} of {len(NAMES) - len(FAULTY)}.")
+    print(
+        f"plpgsql_check misses {len(missed)} of {len(FAULTY)}, and flags {len(mistaken)} of {len(NAMES) - len(FAULTY)}."
+    )
     assert warned and missed and mistaken
 
 
@@ -66,7 +74,11 @@ def test_sarif_for_a_folder(tmp_path):
     done = sqlguard("audit", ".", "--format=sarif", cwd=tmp_path)
     (result,) = json.loads(done.stdout)["runs"][0]["results"]
     place = result["locations"][0]["physicalLocation"]
-    assert (done.returncode, place["artifactLocation"]["uri"], place["region"]["startLine"]) == (1, "my%20app/views.py", 5)
+    assert (done.returncode, place["artifactLocation"]["uri"], place["region"]["startLine"]) == (
+        1,
+        "my%20app/views.py",
+        5,
+    )
 
 
 def test_what_cannot_be_audited_is_named(tmp_path):

@@ -41,11 +41,15 @@ def test_an_auditor_gets_a_page_from_the_database(db, tmp_path):
     assert [outcome(app, sql) for sql in (HOSTILE, INJECTION, INJECTION)] == ["42Q01"] * 3
     db.admin("SELECT sqlguard.flush()")
     text = report(tmp_path, env=environment)
-    assert all(part in text for part in ("3 flagged", "3 blocked", "Timeline", "Similar cases", MARKUP))
+    assert all(
+        part in text for part in ("3 flagged", "3 blocked", "Timeline", "Similar cases", MARKUP)
+    )
 
 
 def test_a_page_from_a_scan(tmp_path):
-    (tmp_path / "log").write_text(f"2026-01-01 10:00:00 UTC [7] <b>@shop LOG:  statement: {HOSTILE}\n")
+    (tmp_path / "log").write_text(
+        f"2026-01-01 10:00:00 UTC [7] <b>@shop LOG:  statement: {HOSTILE}\n"
+    )
     text = report(tmp_path, tmp_path / "log")
     assert all(part in text for part in ("1 judged", "1 flagged", "tautology", MARKUP, "<b>"))
 

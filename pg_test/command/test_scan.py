@@ -18,7 +18,10 @@ def record(settings):
     """The text of each log that a server with no guard writes of the same traffic."""
     common = {"logging_collector": "on", "log_filename": "server.log", "lc_messages": "C"}
     with Cluster(common | settings) as cluster:
-        cluster.sql("CREATE ROLE app LOGIN SUPERUSER", "CREATE TABLE users (id int, name text, password text)")
+        cluster.sql(
+            "CREATE ROLE app LOGIN SUPERUSER",
+            "CREATE TABLE users (id int, name text, password text)",
+        )
         with psycopg.connect(cluster.dsn(user="app"), autocommit=True) as app:
             assert [outcome(app, sql) for sql in (HONEST, MULTILINE, MULTILINE)] == ["ok"] * 3
             assert outcome(app, PREPARED, "x", prepare=True) == "ok"
@@ -32,7 +35,13 @@ def record(settings):
 @pytest.fixture(scope="module")
 def logs():
     destinations = "stderr, csvlog" + ", jsonlog" * (major_version() >= 15)
-    return record({"log_destination": destinations, "log_statement": "all", "log_line_prefix": "%m [%p] %q%u@%d "})
+    return record(
+        {
+            "log_destination": destinations,
+            "log_statement": "all",
+            "log_line_prefix": "%m [%p] %q%u@%d ",
+        }
+    )
 
 
 def scan(tmp_path, content, *options):
@@ -41,14 +50,22 @@ def scan(tmp_path, content, *options):
 
 
 def assert_complete(found):
-    assert sorted((one["count"], one["cause"]) for one in found) == [(1, "model"), (1, "probe"), (2, "model")]
+    assert sorted((one["count"], one["cause"]) for one in found) == [
+        (1, "model"),
+        (1, "probe"),
+        (2, "model"),
+    ]
     assert all(list(one["roles"]) == ["app"] and one["first_seen"] for one in found)
     assert "topsecret" not in str(found)
 
 
 def test_each_format_gives_the_same(logs, tmp_path):
     for text in logs.values():
-        for content in (text, gzip.compress(text.encode()), text.replace("\n", "\r\n").encode("utf-16")):
+        for content in (
+            text,
+            gzip.compress(text.encode()),
+            text.replace("\n", "\r\n").encode("utf-16"),
+        ):
             assert_complete(scan(tmp_path, content))
 
 
@@ -56,10 +73,16 @@ def test_each_format_gives_the_same(logs, tmp_path):
     ("prefix", "settings"),
     [
         ("%t [%p]: [%l-1] user=%u,db=%d,app=%a,client=%h ", {"log_min_duration_statement": 0}),
-        ("%t:%r:%u@%d:[%p]:", {"log_statement": "all", "log_duration": "on", "log_error_verbosity": "verbose"}),
+        (
+            "%t:%r:%u@%d:[%p]:",
+            {"log_statement": "all", "log_duration": "on", "log_error_verbosity": "verbose"},
+        ),
         ("%n|%-10u|%c|", {"log_statement": "all", "log_min_duration_statement": 0}),
         ("%m [%p] %q%u@%d ", {"shared_preload_libraries": "pgaudit", "pgaudit.log": "all"}),
-        ("%m [%p] %q%u@%d ", {"shared_preload_libraries": "pgaudit", "pgaudit.log": "all", "log_statement": "all"}),
+        (
+            "%m [%p] %q%u@%d ",
+            {"shared_preload_libraries": "pgaudit", "pgaudit.log": "all", "log_statement": "all"},
+        ),
     ],
 )
 def test_each_way_of_logging_counts_an_execution_once(tmp_path, prefix, settings):
@@ -103,7 +126,9 @@ def test_two_models_are_compared(logs, tmp_path):
     shipped = ROOT / "model/statement.onnx"
     assert scan(tmp_path, logs[".log"], "--compare", shipped) == []
     # With another activation the model still loads, and its verdicts change.
-    (tmp_path / "other.onnx").write_bytes(shipped.read_bytes().replace(b"\x22\x04Relu", b"\x22\x04Sign"))
+    (tmp_path / "other.onnx").write_bytes(
+        shipped.read_bytes().replace(b"\x22\x04Relu", b"\x22\x04Sign")
+    )
     changed = scan(tmp_path, logs[".log"], "--compare", tmp_path / "other.onnx")
     assert changed and all((one["score"] >= 0.5) != (one["other_score"] >= 0.5) for one in changed)
 
@@ -118,5 +143,7 @@ def test_a_baseline_from_a_log_can_be_imported(logs, db, tmp_path):
 
 def test_no_cell_of_the_csv_is_a_formula(logs):
     hostile = logs[".csv"].replace('"app"', '"=cmd()"')
-    rows = list(csv.DictReader(sqlguard("scan", "-", "--format=csv", input=hostile).stdout.splitlines()))
+    rows = list(
+        csv.DictReader(sqlguard("scan", "-", "--format=csv", input=hostile).stdout.splitlines())
+    )
     assert rows[0]["roles"] == "'=cmd() (2)"

@@ -65,7 +65,9 @@ def rejected(connection: psycopg.Connection, statements: list[str]) -> int:
         libpq.pipeline_sync()
     for _ in range(3 * len(statements)):
         result = libpq.get_result()
-        count += bool(result and result.error_field(psycopg.pq.DiagnosticField.SQLSTATE) == b"42Q01")
+        count += bool(
+            result and result.error_field(psycopg.pq.DiagnosticField.SQLSTATE) == b"42Q01"
+        )
     libpq.exit_pipeline_mode()
     return count
 
@@ -77,17 +79,28 @@ def flood(seconds: int, rate: int, distinct: bool) -> None:
         started = time.monotonic()
         while (elapsed := time.monotonic() - started) < seconds:
             time.sleep(max(0, sent / rate - elapsed))
-            assert rejected(loud, [INJECTION.format((sent + n) * distinct) for n in range(BURST)]) == BURST
+            assert (
+                rejected(loud, [INJECTION.format((sent + n) * distinct) for n in range(BURST)])
+                == BURST
+            )
             sent += BURST
             if elapsed * 10 > others:
                 others += 1
-                assert rejected(quiet, [INJECTION.format(others).replace("name", "id" + ", -id" * (others % 50))]) == 1
+                assert (
+                    rejected(
+                        quiet,
+                        [INJECTION.format(others).replace("name", "id" + ", -id" * (others % 50))],
+                    )
+                    == 1
+                )
             if not memory and elapsed > seconds / 4:
                 memory = private_memory(cluster)
         growth = private_memory(cluster) - memory
         totals = """SELECT blocked, alerts_recorded, alerts_dropped, count(*), sum(count) FILTER (WHERE login_role = 'quiet'),
             pg_total_relation_size('sqlguard.alerts') FROM sqlguard.stats, sqlguard.alerts GROUP BY 1, 2, 3"""
-        counts = cluster.sql("SELECT sqlguard.flush()", "SELECT sqlguard.prune()", totals).split()[-1]
+        counts = cluster.sql("SELECT sqlguard.flush()", "SELECT sqlguard.prune()", totals).split()[
+            -1
+        ]
         blocked, recorded, dropped, rows, kept, size = map(int, counts.split("|"))
         print(
             f"{'Different' if distinct else 'Repeated'}: {sent / elapsed:,.0f} a second; {blocked:,} blocked, {recorded:,} recorded,"
@@ -102,7 +115,9 @@ def flood(seconds: int, rate: int, distinct: bool) -> None:
 def soak(minutes: int, rate: int) -> None:
     with server() as cluster:
         command = ["pgbench", "-n", "-c4", f"-R{rate}", f"-T{minutes * 60 + 5}", "-f-"]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, text=True, env=cluster.environment()) as load:
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, text=True, env=cluster.environment()
+        ) as load:
             assert load.stdin
             with load.stdin:
                 load.stdin.write(MIXED)

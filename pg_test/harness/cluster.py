@@ -50,7 +50,9 @@ def private_copy(server: str = PG_CONFIG) -> Path:
     atexit.register(shutil.rmtree, stage)
     folders = [pg_config(option, server) for option in ("bindir", "pkglibdir", "sharedir")]
     bindir, libdir, sharedir = (stage / folder.relative_to("/") for folder in folders)
-    shutil.copytree(folders[2], sharedir, symlinks=True, ignore=shutil.ignore_patterns("*sqlguard*"))
+    shutil.copytree(
+        folders[2], sharedir, symlinks=True, ignore=shutil.ignore_patterns("*sqlguard*")
+    )
     for original, copy in zip(folders, (bindir, libdir), strict=False):
         copy.mkdir(parents=True, exist_ok=True)
         for file in original.iterdir():
@@ -102,7 +104,17 @@ class Cluster:
                 self.data,
             )
         else:
-            options = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "-k", "--no-sync"]
+            options = [
+                "-U",
+                "postgres",
+                "-A",
+                "trust",
+                "-E",
+                "UTF8",
+                "--locale=C",
+                "-k",
+                "--no-sync",
+            ]
             self.run_as_owner(self.bindir / "initdb", *options, self.data)
         self.configure(
             {"listen_addresses": "", "unix_socket_directories": self.folder, "fsync": "off"}

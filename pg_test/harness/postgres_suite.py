@@ -15,9 +15,22 @@ FOLDER = ROOT / "build/postgres-suite"
 def fetch_source() -> Path:
     """Takes the source from where apt takes the binaries, and changes nothing of apt's own."""
     (FOLDER / "lists/partial").mkdir(parents=True, exist_ok=True)
-    listing = ["apt-get", "indextargets", "--format", "deb-src $(REPO_URI) $(RELEASE) main", "Origin: Debian"]
-    (FOLDER / "sources.list").write_text("\n".join(set(subprocess.check_output(listing, text=True).splitlines())))
-    options = {"Etc::SourceList": "sources.list", "Etc::SourceParts": "none", "State::Lists": "lists", "Cache": "."}
+    listing = [
+        "apt-get",
+        "indextargets",
+        "--format",
+        "deb-src $(REPO_URI) $(RELEASE) main",
+        "Origin: Debian",
+    ]
+    (FOLDER / "sources.list").write_text(
+        "\n".join(set(subprocess.check_output(listing, text=True).splitlines()))
+    )
+    options = {
+        "Etc::SourceList": "sources.list",
+        "Etc::SourceParts": "none",
+        "State::Lists": "lists",
+        "Cache": ".",
+    }
     apt = ["apt-get", "-qq", *(f"-oDir::{name}={FOLDER / path}" for name, path in options.items())]
     for command in (["update"], ["source", f"postgresql-{major_version()}"]):
         subprocess.run([*apt, *command], cwd=FOLDER, check=True)
@@ -29,7 +42,14 @@ def run_suite(source: Path, guarded: bool) -> dict[str, list[str]]:
         # The server reads and writes files there.
         suite = cluster.folder / "suite"
         subprocess.run(["cp", "-r", source, suite], check=True)
-        compiler = ["cc", "-shared", "-fPIC", "-w", "-D_GNU_SOURCE", f"-I{pg_config('includedir-server')}"]
+        compiler = [
+            "cc",
+            "-shared",
+            "-fPIC",
+            "-w",
+            "-D_GNU_SOURCE",
+            f"-I{pg_config('includedir-server')}",
+        ]
         subprocess.run([*compiler, "regress.c", "-o", "regress.so"], cwd=suite, check=True)
         for module in ("autoinc.so", "refint.so"):
             (suite / module).symlink_to(pg_config("pkglibdir") / module)
@@ -39,12 +59,23 @@ def run_suite(source: Path, guarded: bool) -> dict[str, list[str]]:
         command: list[str | Path] = [pg_config("pgxs").parents[1] / "test/regress/pg_regress"]
         command += [f"--bindir={pg_config('bindir')}", "--dlpath=.", "--schedule=parallel_schedule"]
         command += ["--max-connections=4", *["--load-extension=pg_sqlguard"] * guarded]
-        done = subprocess.run(command, cwd=suite, env=cluster.environment(), capture_output=True, text=True)
-        print(*[line for line in done.stdout.splitlines() if "FAILED" in line or " tests " in line], sep="\n")
+        done = subprocess.run(
+            command, cwd=suite, env=cluster.environment(), capture_output=True, text=True
+        )
+        print(
+            *[line for line in done.stdout.splitlines() if "FAILED" in line or " tests " in line],
+            sep="\n",
+        )
         if guarded:
-            print(cluster.sql("SELECT judged, flagged, unjudged FROM sqlguard.stats", database="regression"))
+            print(
+                cluster.sql(
+                    "SELECT judged, flagged, unjudged FROM sqlguard.stats", database="regression"
+                )
+            )
         return {
-            path.stem: path.read_text(errors="replace").replace(str(cluster.folder), "").splitlines()
+            path.stem: path.read_text(errors="replace")
+            .replace(str(cluster.folder), "")
+            .splitlines()
             for path in suite.glob("results/*.out")
         }
 
@@ -54,7 +85,10 @@ def main() -> int:
     bare, guarded = run_suite(source, False), run_suite(source, True)
     differing = [name for name in bare if bare[name] != guarded.get(name)]
     for name in differing:
-        print(*difflib.unified_diff(bare[name], guarded.get(name, []), name, name, lineterm=""), sep="\n")
+        print(
+            *difflib.unified_diff(bare[name], guarded.get(name, []), name, name, lineterm=""),
+            sep="\n",
+        )
     print(f"{len(differing)} of {len(bare)} results differ.")
     return int(bool(differing) or not bare)
 

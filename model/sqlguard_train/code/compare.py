@@ -34,7 +34,9 @@ def by_tools(functions: Sequence[Labelled]) -> dict[str, list[float]]:
         flagged = {
             "Bandit": {result["filename"] for result in json.loads(bandit)["results"]},
             "data flow": {json.loads(line)["file"] for line in output(*audit).splitlines()},
-            "data flow, --strict": {json.loads(line)["file"] for line in output(*audit, "--strict").splitlines()},
+            "data flow, --strict": {
+                json.loads(line)["file"] for line in output(*audit, "--strict").splitlines()
+            },
         }
     return {name: [float(str(path) in files) for path in paths] for name, files in flagged.items()}
 
@@ -42,7 +44,9 @@ def by_tools(functions: Sequence[Labelled]) -> dict[str, list[float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("--ordinary", type=Path, help="well-kept code, on which to count false alarms")
+    parser.add_argument(
+        "--ordinary", type=Path, help="well-kept code, on which to count false alarms"
+    )
     options = parser.parse_args()
     torch.set_num_threads(1)
     learned = samples.load(options.corpus, "train") * REPEATS + samples.generated(GENERATED)
@@ -55,11 +59,15 @@ def main() -> None:
         pairs = list(zip(scores[name], scores["data flow"], strict=True))
         scores[f"{name} or data flow"] = [max(pair) for pair in pairs]
         scores[f"{name} and data flow"] = [min(pair) for pair in pairs]
-    print(f"| Detector | Caught | Missed | False alarms | F1 | Flagged of {len(ordinary)} ordinary |\n|---|{'--:|' * 5}")
+    print(
+        f"| Detector | Caught | Missed | False alarms | F1 | Flagged of {len(ordinary)} ordinary |\n|---|{'--:|' * 5}"
+    )
     for name, given in scores.items():
         result = Result.of(given[: len(held)], [label for _, label in held])
         flagged = sum(score >= THRESHOLD for score in given[len(held) :])
-        print(f"| {name} | {result.caught} | {result.missed} | {result.false_alarms} | {result.f1:.3f} | {flagged} |")
+        print(
+            f"| {name} | {result.caught} | {result.missed} | {result.false_alarms} | {result.f1:.3f} | {flagged} |"
+        )
     routines.report(options.corpus)
 
 

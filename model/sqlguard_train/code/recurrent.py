@@ -83,33 +83,60 @@ class Recurrent(nn.Module):
         highest = hidden - 1
         steps = given.unbind(1) if not torch.jit.is_scripting() else [given]
         for at in range(tokens.size(1)):
-            hidden, cell = self.cell(given[:, at] if torch.jit.is_scripting() else steps[at], hidden, cell)
+            hidden, cell = self.cell(
+                given[:, at] if torch.jit.is_scripting() else steps[at], hidden, cell
+            )
             highest = torch.maximum(highest, hidden - absent[:, at])
         logits: Tensor = self.head(highest)
         return logits
 
 
-def fit(name: str, functions: Sequence[Labelled], path: Path, effort: float = 1) -> Callable[[str], float]:
+def fit(
+    name: str, functions: Sequence[Labelled], path: Path, effort: float = 1
+) -> Callable[[str], float]:
     """Writes the model to `path`, and returns its score under ONNX Runtime."""
     torch.manual_seed(1)
-    vectors = Word2Vec([words(code) for code, _ in functions], vector_size=VECTOR, min_count=3, epochs=20, workers=1).wv
+    vectors = Word2Vec(
+        [words(code) for code, _ in functions],
+        vector_size=VECTOR,
+        min_count=3,
+        epochs=20,
+        workers=1,
+    ).wv
 
     def tokens(code: str) -> Tokens:
-        return np.array([[vectors.key_to_index.get(word, -1) + 2] for word in words(code)], np.int32)
+        return np.array(
+            [[vectors.key_to_index.get(word, -1) + 2] for word in words(code)], np.int32
+        )
 
     table = nn.functional.normalize(torch.tensor(vectors.vectors)) * 4
     network = Recurrent(nn.functional.pad(table, (0, 0, 2, 0)), CELLS[name]())
-    task = Task([], [tokens(code) for code, _ in functions], [label for _, label in functions], effort)
+    task = Task(
+        [], [tokens(code) for code, _ in functions], [label for _, label in functions], effort
+    )
     optimiser, steps = new_optimiser(network), schedule(task, EPOCHS)
     for number, batch in enumerate(steps):
         logits = network(padded([task.sequences[at] for at in batch]))[:, 0]
         wanted = torch.tensor([float(task.kinds[at]) for at in batch])
-        take_step(optimiser, nn.functional.binary_cross_entropy_with_logits(logits, wanted), number / len(steps), 8e-3)
+        take_step(
+            optimiser,
+            nn.functional.binary_cross_entropy_with_logits(logits, wanted),
+            number / len(steps),
+            8e-3,
+        )
 
     path.parent.mkdir(parents=True, exist_ok=True)
     example, axes = padded(task.sequences[:2]), {"tokens": {0: "batch", 1: "length"}}
     scripted = torch.jit.script(network.eval())
-    torch.onnx.export(scripted, (example,), path, input_names=["tokens"], dynamic_axes=axes, opset_version=OPSET, dynamo=False)
+    torch.onnx.export(
+        scripted,
+        (example,),
+        path,
+        input_names=["tokens"],
+        dynamic_axes=axes,
+        opset_version=OPSET,
+        dynamo=False,
+    )
     session = onnxruntime.InferenceSession(path)
 
     def score(code: str) -> float:

@@ -13,7 +13,10 @@ from harness.cluster import Cluster
 
 from ..corpus import read_lines
 
-DYNAMIC = re.compile(r"create (?:or replace )?function (?:\w+\.)?(\w+).*\bexecute\b(?! function| procedure)", re.I | re.S)
+DYNAMIC = re.compile(
+    r"create (?:or replace )?function (?:\w+\.)?(\w+).*\bexecute\b(?! function| procedure)",
+    re.I | re.S,
+)
 # Model-labelled: these paste a text argument into SQL, and the others do not.
 FAULTY = {
     "create_v1_hash_partitions", "create_v1_olap_partition_with_date_and_status", "create_v1_partition_with_status",
@@ -37,7 +40,9 @@ def report(corpus: Path) -> None:
             cluster.sql(f"CREATE DATABASE project{number}")
             with psycopg.connect(cluster.dsn(f"project{number}"), autocommit=True) as connection:
                 connection.execute("CREATE EXTENSION pg_sqlguard; CREATE EXTENSION plpgsql_check")
-                for sql in (sql for sql in statements if re.search(r"(?im)^\s*(create|alter|drop) ", sql)):
+                for sql in (
+                    sql for sql in statements if re.search(r"(?im)^\s*(create|alter|drop) ", sql)
+                ):
                     # A migration may need an extension or a role that is not here.
                     with suppress(psycopg.Error):
                         connection.execute(sql.encode())
@@ -45,8 +50,16 @@ def report(corpus: Path) -> None:
                             latest = "SELECT oid FROM pg_proc WHERE proname = %s ORDER BY age(xmin) LIMIT 1"
                             oid = connection.execute(latest, [found[1].lower()]).fetchall()[0]
                             for tool, query in TOOLS.items():
-                                counts[tool, found[1] in FAULTY, connection.execute(query, oid).rowcount > 0] += 1
-    print("\n| Migrations' functions | Caught | Missed | False alarms | Rightly passed |\n|---|--:|--:|--:|--:|")
+                                counts[
+                                    tool,
+                                    found[1] in FAULTY,
+                                    connection.execute(query, oid).rowcount > 0,
+                                ] += 1
+    print(
+        "\n| Migrations' functions | Caught | Missed | False alarms | Rightly passed |\n|---|--:|--:|--:|--:|"
+    )
     for tool in TOOLS:
-        cells = (counts[tool, faulty, flagged] for faulty in (True, False) for flagged in (True, False))
+        cells = (
+            counts[tool, faulty, flagged] for faulty in (True, False) for flagged in (True, False)
+        )
         print(f"| {tool} | {' | '.join(map(str, cells))} |")

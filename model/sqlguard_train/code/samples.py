@@ -15,7 +15,9 @@ from ..inputs.public import Labelled
 def load(corpus: Path, split: str) -> list[Labelled]:
     """Three repositories in five are for training. A function that stands twice counts once."""
     functions: dict[str, Labelled] = {}
-    for line in (line for path in sorted(corpus.glob("python/*.jsonl*")) for line in read_lines(path)):
+    for line in (
+        line for path in sorted(corpus.glob("python/*.jsonl*")) for line in read_lines(path)
+    ):
         repository = "/".join(line["origin"].lower().split("/")[1:3])
         if (zlib.crc32(repository.encode()) % 5 < 3) == (split == "train"):
             functions.setdefault("".join(line["code"].split()), (line["code"], line["label"]))

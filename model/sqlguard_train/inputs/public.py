@@ -36,7 +36,9 @@ class Result:
 
     @staticmethod
     def of(scores: Sequence[float], labels: Sequence[int]) -> Result:
-        pairs = [(score >= THRESHOLD, bool(label)) for score, label in zip(scores, labels, strict=True)]
+        pairs = [
+            (score >= THRESHOLD, bool(label)) for score, label in zip(scores, labels, strict=True)
+        ]
         caught, missed = pairs.count((True, True)), pairs.count((False, True))
         return Result(caught, missed, pairs.count((True, False)), len(pairs))
 

@@ -54,7 +54,9 @@ class Values:
         def name(match: re.Match[str]) -> str:
             word = self.word()
             spellings = [word, word, word, word[0], f"{word}_id", match[0], match[0][1:]]
-            return names.setdefault(match[0], self.random.choice(spellings[: 7 if match[0][0] == "v" else 6]))
+            return names.setdefault(
+                match[0], self.random.choice(spellings[: 7 if match[0][0] == "v" else 6])
+            )
 
         return GENERATED_NAME.sub(name, text)
 
@@ -97,12 +99,22 @@ class Values:
             # A lone `--` or `, 1` after a number shows nothing without its statement.
             if quote or len(injection.body) > 8:
                 break
-        if self.random.random() < 0.05 and len(injection.sql) < 300 and injection.sql[:6] == "SELECT":
+        if (
+            self.random.random() < 0.05
+            and len(injection.sql) < 300
+            and injection.sql[:6] == "SELECT"
+        ):
             return self.respaced(self.with_real_names(injection.sql))
         if quote:
-            start = self.random.choice(["", "1", "-1", "a%", self.word(), self.typed()[:30].replace("'", "")])
+            start = self.random.choice(
+                ["", "1", "-1", "a%", self.word(), self.typed()[:30].replace("'", "")]
+            )
         else:
-            start = self.random.choice(["1", "-1", "42", self.word()]) if injection.lead or not injection.body else ""
+            start = (
+                self.random.choice(["1", "-1", "42", self.word()])
+                if injection.lead or not injection.body
+                else ""
+            )
         value = self.respaced(self.with_real_names(start + quote + added))
         if self.random.random() < 0.1:
             value = value.replace("'", '"')

@@ -20,7 +20,10 @@ class BertLstm(nn.Module):
         self.lstm = nn.LSTM(WIDTH, WIDTH, batch_first=True)
         self.widen = nn.Linear(WIDTH, self.encoder.width)
         self.head = nn.Sequential(
-            nn.Dropout(0.5), nn.Linear(2 * self.encoder.width, WIDTH), nn.ReLU(), nn.Linear(WIDTH, LOGITS)
+            nn.Dropout(0.5),
+            nn.Linear(2 * self.encoder.width, WIDTH),
+            nn.ReLU(),
+            nn.Linear(WIDTH, LOGITS),
         )
 
     def forward(self, tokens: Tensor) -> Tensor:

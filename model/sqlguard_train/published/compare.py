@@ -50,13 +50,26 @@ def on_statements(folder: Path, model: Path) -> list[str]:
     detector = Detector(model)
 
     def flagged(texts: list[str]) -> str:
-        return f"{np.mean([detector.score(sql) >= THRESHOLD for sql in texts]):.2%}" if texts else ""
+        return (
+            f"{np.mean([detector.score(sql) >= THRESHOLD for sql in texts]):.2%}" if texts else ""
+        )
 
     written = distinct(line["sql"] for line in corpus.read_lines(WRITTEN["test"]) if line["label"])
-    families = [honest, distinct(one.sql for one in injections), written, sqlmap_statements() if SQLMAP.exists() else []]
+    families = [
+        honest,
+        distinct(one.sql for one in injections),
+        written,
+        sqlmap_statements() if SQLMAP.exists() else [],
+    ]
     caught = [one for one in injections[:300] if detector.score(one.sql) >= THRESHOLD][:SEARCHES]
-    escapes = sum(lowest_rewrite(detector, one, TRAINED, Random(SEED), 1000)[0] < THRESHOLD for one in caught)
-    return [*map(flagged, families), f"{escapes} of {len(caught)}", str(model.stat().st_size // 1000)]
+    escapes = sum(
+        lowest_rewrite(detector, one, TRAINED, Random(SEED), 1000)[0] < THRESHOLD for one in caught
+    )
+    return [
+        *map(flagged, families),
+        f"{escapes} of {len(caught)}",
+        str(model.stat().st_size // 1000),
+    ]
 
 
 def measure(folder: Path, name: str) -> None:
@@ -69,7 +82,13 @@ def measure(folder: Path, name: str) -> None:
     result = public.Result.of(scores.tolist(), [label for _, label in held])
     fitted, model = fit(name, statements(folder)[0]), FOLDER / f"{name}.onnx"
     write(fitted, model)
-    cells = [name, architecture.data, str(result), architecture.published, *on_statements(folder, model)]
+    cells = [
+        name,
+        architecture.data,
+        str(result),
+        architecture.published,
+        *on_statements(folder, model),
+    ]
     notes = [f"{name} on {architecture.data}. {note}" for note in on_inputs.notes]
     notes += [f"{name} on statements. {note}" for note in fitted.notes]
     (FOLDER / f"{name}.json").write_text(json.dumps({"cells": cells, "notes": notes}))

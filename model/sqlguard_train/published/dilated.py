@@ -20,7 +20,10 @@ def fit(task: Task) -> Fitted:
 
     def predict(sequences: Sequence[Tokens]) -> NDArray[np.float32]:
         with torch.no_grad():
-            logits = [network(torch.tensor(tokens).long(), torch.float32)[:, 0].max() for tokens in sequences]
+            logits = [
+                network(torch.tensor(tokens).long(), torch.float32)[:, 0].max()
+                for tokens in sequences
+            ]
         return torch.stack(logits).sigmoid().numpy()
 
     return Fitted(graph_of(network), predict)

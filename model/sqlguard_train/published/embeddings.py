@@ -25,7 +25,9 @@ def sentences(task: Task) -> list[list[str]]:
 
 def learn_vectors(algorithm: Any, task: Task, size: int, **options: int) -> Tensor:
     """A vector for each word, by gensim's Word2Vec or FastText."""
-    model = algorithm(sentences(task), vector_size=size, min_count=1, workers=1, epochs=task.scaled(3), **options)
+    model = algorithm(
+        sentences(task), vector_size=size, min_count=1, workers=1, epochs=task.scaled(3), **options
+    )
     vectors = [model.wv[word] if word in model.wv else np.zeros(size) for word in task.spellings[0]]
     return torch.tensor(np.array(vectors), dtype=torch.float32)
 
@@ -40,7 +42,9 @@ class TokenVectors(nn.Module):
         self.table = nn.Parameter(table)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return nn.functional.embedding(tokens + self.offsets, self.table).sum(2) * is_present(tokens)
+        return nn.functional.embedding(tokens + self.offsets, self.table).sum(2) * is_present(
+            tokens
+        )
 
 
 class Encoder(nn.Module):
@@ -49,9 +53,13 @@ class Encoder(nn.Module):
     def __init__(self, task: Task) -> None:
         super().__init__()
         model = AutoModel.from_pretrained(task.encoder, attn_implementation="eager")
-        pieces = AutoTokenizer.from_pretrained(task.encoder)(task.spellings[0], add_special_tokens=False)
+        pieces = AutoTokenizer.from_pretrained(task.encoder)(
+            task.spellings[0], add_special_tokens=False
+        )
         table = model.embeddings.word_embeddings.weight.detach()
-        self.tokens = TokenVectors(task, torch.stack([table[ids or [0]].mean(0) for ids in pieces.input_ids]))
+        self.tokens = TokenVectors(
+            task, torch.stack([table[ids or [0]].mean(0) for ids in pieces.input_ids])
+        )
         model.embeddings.word_embeddings = None
         self.width: int = model.config.hidden_size
         self.embeddings, self.pooler = model.embeddings, model.pooler
@@ -63,7 +71,9 @@ class Encoder(nn.Module):
     def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """The sequence output and the pooled one."""
         present = is_present(tokens)
-        state = self.embeddings(inputs_embeds=self.tokens(tokens), token_type_ids=present[:, :, 0].long() * 0)
+        state = self.embeddings(
+            inputs_embeds=self.tokens(tokens), token_type_ids=present[:, :, 0].long() * 0
+        )
         mask = (present[:, None, None, :, 0] - 1) * 1e4
         for layer in self.layers:
             state = layer(state, mask)

@@ -39,16 +39,26 @@ def run(module: nn.Module, sequences: Sequence[Tokens]) -> NDArray[np.float32]:
 
 def schedule(task: Task, epochs: int) -> list[list[int]]:
     batches = list(like_lengths(task.sequences, BATCH))
-    steps = [batch for epoch in range(epochs) for batch in Random(epoch).sample(batches, len(batches))]
+    steps = [
+        batch for epoch in range(epochs) for batch in Random(epoch).sample(batches, len(batches))
+    ]
     return steps[: task.scaled(len(steps))]
 
 
-def traced(module: nn.Module, example: Tensor, input_name: str, output_name: str) -> onnx.GraphProto:
+def traced(
+    module: nn.Module, example: Tensor, input_name: str, output_name: str
+) -> onnx.GraphProto:
     file = io.BytesIO()
     axes = {input_name: {0: "batch", 1: "length"}, output_name: {0: "batch"}}
     names: dict[str, Any] = {"input_names": [input_name], "output_names": [output_name]}
     torch.onnx.export(
-        module.eval(), (example,), file, dynamic_axes=axes, opset_version=OPSET, dynamo=False, **names
+        module.eval(),
+        (example,),
+        file,
+        dynamic_axes=axes,
+        opset_version=OPSET,
+        dynamo=False,
+        **names,
     )
     return onnx.load_from_string(file.getvalue()).graph
 
@@ -65,7 +75,9 @@ def for_each_token(task: Task, parts: list[onnx.GraphProto]) -> onnx.ModelProto:
     ]
     weights = [numpy_helper.from_array(np.array([1]), "one")]
     weights += [weight for part in parts for weight in part.initializer]
-    return finish_graph([*(one for part in parts for one in part.node), *nodes], weights, len(task.spellings))
+    return finish_graph(
+        [*(one for part in parts for one in part.node), *nodes], weights, len(task.spellings)
+    )
 
 
 def fragment(nodes: list[onnx.NodeProto], **weights: NDArray[Any]) -> onnx.GraphProto:
@@ -83,7 +95,9 @@ def fit_network(network: nn.Module, task: Task, epochs: int, rate: float) -> Fit
         injected = kinds != HONEST
         weight = torch.where(injected, 1.0, FALSE_ALARM_COST)
         loss = binary_cross_entropy_with_logits(logits[:, 0], injected.float(), weight)
-        loss += 0.3 * cross_entropy(logits[:, 1:], kinds, ignore_index=HONEST, reduction="sum") / BATCH
+        loss += (
+            0.3 * cross_entropy(logits[:, 1:], kinds, ignore_index=HONEST, reduction="sum") / BATCH
+        )
         take_step(optimiser, loss, number / len(steps), rate)
 
     node = helper.make_node
@@ -94,11 +108,17 @@ def fit_network(network: nn.Module, task: Task, epochs: int, rate: float) -> Fit
     ]
     body = traced(network, padded(task.sequences[:1]), "tokens", "logits")
     graph = for_each_token(task, [body, fragment(ending, widths=np.array([1, len(KINDS)]))])
-    return Fitted(graph, lambda sequences: torch.tensor(run(network, sequences)[:, 0]).sigmoid().numpy())
+    return Fitted(
+        graph, lambda sequences: torch.tensor(run(network, sequences)[:, 0]).sigmoid().numpy()
+    )
 
 
 def join_classifier(
-    task: Task, extractor: nn.Module, features: NDArray[np.float32], classifier: Any, converted: onnx.ModelProto
+    task: Task,
+    extractor: nn.Module,
+    features: NDArray[np.float32],
+    classifier: Any,
+    converted: onnx.ModelProto,
 ) -> Fitted:
     """`classifier` has learned from the extractor's `features`. A linear model beside it names the kind."""
     injected = task.labels == 1

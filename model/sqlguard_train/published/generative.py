@@ -23,10 +23,15 @@ Samples = tuple[NDArray[np.float32], NDArray[np.int64]]
 SEARCH_ROWS = 6000
 
 
-def mixed(real: Samples, sources: list[Samples], shares: list[float], rows: NDArray[Any]) -> Samples:
+def mixed(
+    real: Samples, sources: list[Samples], shares: list[float], rows: NDArray[Any]
+) -> Samples:
     """A synthetic code stands at the row of its original, so none comes from a held-out fold."""
     parts = [(real, rows)]
-    parts += [(source, rows[: int(share * len(rows))]) for source, share in zip(sources, shares, strict=True)]
+    parts += [
+        (source, rows[: int(share * len(rows))])
+        for source, share in zip(sources, shares, strict=True)
+    ]
     return (
         np.concatenate([codes[taken] for (codes, _), taken in parts]),
         np.concatenate([labels[taken] for (_, labels), taken in parts]),
@@ -35,10 +40,15 @@ def mixed(real: Samples, sources: list[Samples], shares: list[float], rows: NDAr
 
 def augmented(task: Task, vae: Vae, real: Samples, notes: list[str]) -> Samples:
     codes, labels = map(torch.from_numpy, real)
-    made = {"U-Net": by_unet(codes, task.scaled(400)), "CWGAN-GP": by_cwgan(codes, labels, task.scaled(800))}
+    made = {
+        "U-Net": by_unet(codes, task.scaled(400)),
+        "CWGAN-GP": by_cwgan(codes, labels, task.scaled(800)),
+    }
     sources = [(synthetic.numpy(), pseudo_labels(synthetic)) for synthetic in made.values()]
     for (name, synthetic), (_, guessed) in zip(made.items(), sources, strict=True):
-        notes.append(f"{name}: {quality(vae, codes, synthetic)}; {np.mean(guessed == real[1]):.0%} of pseudo-labels right")
+        notes.append(
+            f"{name}: {quality(vae, codes, synthetic)}; {np.mean(guessed == real[1]):.0%} of pseudo-labels right"
+        )
     order = np.random.default_rng(1).permutation(len(codes))
     sample = order[:SEARCH_ROWS]
 
@@ -53,9 +63,13 @@ def augmented(task: Task, vae: Vae, real: Samples, notes: list[str]) -> Samples:
         return float(np.mean(scores))
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=1, n_startup_trials=5))
+    study = optuna.create_study(
+        direction="maximize", sampler=optuna.samplers.TPESampler(seed=1, n_startup_trials=5)
+    )
     study.optimize(accuracy, task.scaled(10))
-    notes.append("Best mix: " + ", ".join(f"{name} {share:.0%}" for name, share in study.best_params.items()))
+    notes.append(
+        "Best mix: " + ", ".join(f"{name} {share:.0%}" for name, share in study.best_params.items())
+    )
     return mixed(real, sources, list(study.best_params.values()), order)
 
 

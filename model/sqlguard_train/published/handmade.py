@@ -41,7 +41,9 @@ LEARNERS: dict[str, Callable[[], Any]] = {
     "decision-tree": lambda: DecisionTreeClassifier(min_samples_leaf=2, random_state=1),
     "random-forest": lambda: RandomForestClassifier(41, min_samples_leaf=2, random_state=1),
     "svm": lambda: CalibratedClassifierCV(SVC(C=10), cv=2, ensemble=False),
-    "mlp": lambda: MLPClassifier((64,), early_stopping=True, learning_rate_init=0.005, random_state=1),
+    "mlp": lambda: MLPClassifier(
+        (64,), early_stopping=True, learning_rate_init=0.005, random_state=1
+    ),
     "adaboost": lambda: AdaBoostClassifier(random_state=1),
     "naive-bayes": GaussianNB,
     "qda": lambda: QuadraticDiscriminantAnalysis(reg_param=0.02),
@@ -57,11 +59,15 @@ class Counts(nn.Module):
         # Of the shape's other channels the paper has only comments and semicolons.
         spellings = words + [name if name not in words else "" for name in context]
         self.offsets = task.offsets
-        self.table = torch.tensor([[float(name in feature) for feature in SPELLINGS] for name in spellings])
+        self.table = torch.tensor(
+            [[float(name in feature) for feature in SPELLINGS] for name in spellings]
+        )
 
     def forward(self, tokens: Tensor) -> Tensor:
         present = is_present(tokens)
-        counts = (nn.functional.embedding(tokens + self.offsets, self.table).sum(2) * present).sum(1)
+        counts = (nn.functional.embedding(tokens + self.offsets, self.table).sum(2) * present).sum(
+            1
+        )
         return torch.cat([(1 + counts).log(), (present.sum(1) > LARGE).float()], 1)
 
 
@@ -69,7 +75,9 @@ def importance(forest: Any, sample: NDArray[np.float32], labels: NDArray[np.int6
     shapley = shap.TreeExplainer(forest).shap_values(sample[:60], check_additivity=False)
     measures = {
         "Impurity": forest.feature_importances_,
-        "Permutation": permutation_importance(forest, sample, labels, n_repeats=2, random_state=1).importances_mean,
+        "Permutation": permutation_importance(
+            forest, sample, labels, n_repeats=2, random_state=1
+        ).importances_mean,
         "SHAP": np.abs(shapley[:, :, 1]).mean(0),
     }
     return [
@@ -81,7 +89,9 @@ def importance(forest: Any, sample: NDArray[np.float32], labels: NDArray[np.int6
 def fit(task: Task, learner: str) -> Fitted:
     counts = Counts(task)
     features = run(counts, task.sequences)
-    rows = np.random.default_rng(1).permutation(len(features))[: SVM_ROWS if learner == "svm" else None]
+    rows = np.random.default_rng(1).permutation(len(features))[
+        : SVM_ROWS if learner == "svm" else None
+    ]
     classifier = LEARNERS[learner]().fit(features[rows], task.labels[rows])
     opsets = {"": OPSET, "ai.onnx.ml": 3}
     converted = to_onnx(classifier, features[:1], options={"zipmap": False}, target_opset=opsets)

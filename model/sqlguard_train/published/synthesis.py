@@ -23,10 +23,16 @@ class UNet(nn.Module):
         super().__init__()
 
         def block(inputs: int, outputs: int) -> nn.Module:
-            return nn.Sequential(nn.Conv1d(inputs, outputs, 3, padding=1), nn.BatchNorm1d(outputs), nn.ReLU())
+            return nn.Sequential(
+                nn.Conv1d(inputs, outputs, 3, padding=1), nn.BatchNorm1d(outputs), nn.ReLU()
+            )
 
-        self.down = nn.ModuleList([block(1, FILTERS), block(FILTERS, FILTERS), block(FILTERS, FILTERS)])
-        self.up = nn.ModuleList(nn.ConvTranspose1d(2 * FILTERS, FILTERS, 2, stride=2) for _ in self.down)
+        self.down = nn.ModuleList(
+            [block(1, FILTERS), block(FILTERS, FILTERS), block(FILTERS, FILTERS)]
+        )
+        self.up = nn.ModuleList(
+            nn.ConvTranspose1d(2 * FILTERS, FILTERS, 2, stride=2) for _ in self.down
+        )
         self.bottom = nn.Sequential(block(FILTERS, FILTERS), nn.Dropout(0.03))
         self.out = nn.Conv1d(FILTERS, 1, 1)
 
@@ -60,11 +66,19 @@ def by_unet(codes: Tensor, steps: int) -> Tensor:
 
 def by_cwgan(codes: Tensor, labels: Tensor, steps: int) -> Tensor:
     def dense(inputs: int, outputs: int) -> nn.Module:
-        return nn.Sequential(nn.Linear(inputs + 2, 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU(), nn.Linear(128, outputs))
+        return nn.Sequential(
+            nn.Linear(inputs + 2, 128),
+            nn.ReLU(),
+            nn.Linear(128, 128),
+            nn.ReLU(),
+            nn.Linear(128, outputs),
+        )
 
     generator, critic = dense(NOISE, LATENT), dense(LATENT, 1)
     classes = nn.functional.one_hot(labels, 2).float()
-    for_generator, for_critic = (torch.optim.Adam(one.parameters(), 5e-4, (0.5, 0.9)) for one in (generator, critic))
+    for_generator, for_critic = (
+        torch.optim.Adam(one.parameters(), 5e-4, (0.5, 0.9)) for one in (generator, critic)
+    )
 
     def invent(wanted: Tensor) -> Tensor:
         invented: Tensor = generator(torch.cat([torch.randn(len(wanted), NOISE), wanted], 1))
@@ -75,9 +89,14 @@ def by_cwgan(codes: Tensor, labels: Tensor, steps: int) -> Tensor:
         real, wanted = codes[chosen], classes[chosen]
         fake = invent(wanted).detach()
         between = real.lerp(fake, torch.rand(BATCH, 1)).requires_grad_()
-        on_real, on_fake, on_between = (critic(torch.cat([one, wanted], 1)) for one in (real, fake, between))
+        on_real, on_fake, on_between = (
+            critic(torch.cat([one, wanted], 1)) for one in (real, fake, between)
+        )
         (slope,) = torch.autograd.grad(on_between.sum(), between, create_graph=True)
-        descend(for_critic, (on_fake - on_real).mean() + PENALTY * (slope.norm(dim=1) - 1).square().mean())
+        descend(
+            for_critic,
+            (on_fake - on_real).mean() + PENALTY * (slope.norm(dim=1) - 1).square().mean(),
+        )
         if step % CRITIC_STEPS:
             descend(for_generator, -critic(torch.cat([invent(wanted), wanted], 1)).mean())
     return invent(classes).detach()
@@ -98,9 +117,13 @@ def quality(vae: Vae, real: Tensor, synthetic: Tensor) -> str:
     measures = {
         "MSE": metrics.mean_squared_error(real, synthetic),
         "R²": metrics.r2_score(real, synthetic, multioutput="variance_weighted"),
-        "explained variance": metrics.explained_variance_score(real, synthetic, multioutput="variance_weighted"),
+        "explained variance": metrics.explained_variance_score(
+            real, synthetic, multioutput="variance_weighted"
+        ),
         "cosine": nn.functional.cosine_similarity(real, synthetic).mean(),
-        "BLEU": corpus_bleu([[one] for one in wanted], given, smoothing_function=SmoothingFunction().method1),
+        "BLEU": corpus_bleu(
+            [[one] for one in wanted], given, smoothing_function=SmoothingFunction().method1
+        ),
         "Levenshtein": np.mean(list(map(edit_distance, wanted, given))),
         "mean difference": (real.mean(0) - synthetic.mean(0)).abs().mean(),
         "variance difference": (real.var(0) - synthetic.var(0)).abs().mean(),

@@ -24,11 +24,15 @@ class TextCnnBiLstm(nn.Module):
         rarity = torch.tensor([float(idf.get(word, 1)) for word in task.spellings[0]])
         vectors = nn.functional.normalize(learn_vectors(Word2Vec, task, WIDTH))
         self.vectors = TokenVectors(task, vectors * rarity[:, None])
-        self.convolutions = nn.ModuleList(nn.Conv1d(WIDTH, WIDTH, size, padding=size - 1) for size in WINDOWS)
+        self.convolutions = nn.ModuleList(
+            nn.Conv1d(WIDTH, WIDTH, size, padding=size - 1) for size in WINDOWS
+        )
         self.lstm = nn.LSTM(WIDTH, WIDTH, batch_first=True, bidirectional=True)
         self.attention = nn.Sequential(nn.Linear(2 * WIDTH, WIDTH), nn.Tanh(), nn.Linear(WIDTH, 1))
         self.encoder = Encoder(task).requires_grad_(False)
-        self.head = nn.Sequential(nn.Dropout(0.5), nn.Linear(2 * WIDTH + self.encoder.width, LOGITS))
+        self.head = nn.Sequential(
+            nn.Dropout(0.5), nn.Linear(2 * WIDTH + self.encoder.width, LOGITS)
+        )
 
     def forward(self, tokens: Tensor) -> Tensor:
         present, words = is_present(tokens), tokens[:, :, 0]
@@ -37,7 +41,9 @@ class TextCnnBiLstm(nn.Module):
         vectors = (self.vectors(tokens) * (1 + repeats.log()) / 2).transpose(1, 2)
         pooled = []
         for size, convolution in zip(WINDOWS, self.convolutions, strict=True):
-            features = convolution(vectors)[:, :, : 1 - size].relu().float() * present.transpose(1, 2)
+            features = convolution(vectors)[:, :, : 1 - size].relu().float() * present.transpose(
+                1, 2
+            )
             pooled.append(features.topk(KEPT).values)
         with torch.autocast("cpu", enabled=False):
             states, _ = self.lstm(torch.cat(pooled, 2).transpose(1, 2))

@@ -36,8 +36,13 @@ ARCHITECTURES = {
     "bert-lstm": Architecture(bert_lstm.fit, "HttpParams", "97.3%, F1 0.958"),
     "vae-xgboost": Architecture(partial(generative.fit, synthetic=False), "Kaggle", "99.40%"),
     "vae-xgboost-synthetic": Architecture(partial(generative.fit, synthetic=True), "Kaggle", ""),
-    "vae-lightgbm": Architecture(partial(generative.fit, synthetic=False, library="lightgbm"), "Kaggle", "99.35%"),
-    **{name: Architecture(partial(handmade.fit, learner=name), "Kaggle", "") for name in handmade.LEARNERS},
+    "vae-lightgbm": Architecture(
+        partial(generative.fit, synthetic=False, library="lightgbm"), "Kaggle", "99.35%"
+    ),
+    **{
+        name: Architecture(partial(handmade.fit, learner=name), "Kaggle", "")
+        for name in handmade.LEARNERS
+    },
     "dilated": Architecture(dilated.fit, "Kaggle", ""),
 }
 
@@ -58,7 +63,9 @@ def write(fitted: Fitted, path: Path) -> None:
     differences = np.abs(in_rust - fitted.predict([statement_tokens(text) for text in texts]))
     # A feature that lies on a tree's threshold can fall either way.
     if np.mean(differences > TOLERANCE) > 0.03:
-        raise ValueError(f"{path} scores up to {differences.max():.3f} apart in Rust and in Python.")
+        raise ValueError(
+            f"{path} scores up to {differences.max():.3f} apart in Rust and in Python."
+        )
 
 
 def main() -> None:
@@ -67,7 +74,9 @@ def main() -> None:
     parser.add_argument("--model", choices=list(ARCHITECTURES), required=True)
     parser.add_argument("--output", type=Path)
     parser.add_argument("--injections", type=int, default=INJECTIONS)
-    parser.add_argument("--encoder", default=Task.encoder, help="a BERT-family model's name or folder")
+    parser.add_argument(
+        "--encoder", default=Task.encoder, help="a BERT-family model's name or folder"
+    )
     options = parser.parse_args()
     task = statement_task(corpus.load(options.corpus, "train"), options.injections)
     output = options.output or FOLDER / f"{options.model}.onnx"

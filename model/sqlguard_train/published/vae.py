@@ -28,14 +28,19 @@ class Vae(nn.Module):
         self.convolution = nn.Conv1d(VECTOR, WIDTH, 3, padding=1)
         self.moments = nn.Linear(2 * WIDTH, 2 * LATENT)
         self.decoder = nn.Sequential(
-            nn.Linear(LATENT, WIDTH), nn.ReLU(), nn.Linear(WIDTH, DECODED * VECTOR), nn.Unflatten(1, (DECODED, VECTOR))
+            nn.Linear(LATENT, WIDTH),
+            nn.ReLU(),
+            nn.Linear(WIDTH, DECODED * VECTOR),
+            nn.Unflatten(1, (DECODED, VECTOR)),
         )
 
     def encode(self, tokens: Tensor) -> Tensor:
         """The mean, and then the logarithm of the variance."""
         present = is_present(tokens).transpose(1, 2)
         features = self.convolution(self.vectors(tokens).transpose(1, 2)).relu() * present
-        moments: Tensor = self.moments(torch.cat([features.amax(2), features.sum(2) / present.sum(2)], 1))
+        moments: Tensor = self.moments(
+            torch.cat([features.amax(2), features.sum(2) / present.sum(2)], 1)
+        )
         return moments
 
     def forward(self, tokens: Tensor) -> Tensor:
@@ -60,5 +65,10 @@ def trained_vae(task: Task) -> Vae:
     vae = Vae(task)
     optimiser, steps = new_optimiser(vae), schedule(task, epochs=2)
     for number, batch in enumerate(steps):
-        take_step(optimiser, vae.loss(padded([task.sequences[at] for at in batch])), number / len(steps), 3e-3)
+        take_step(
+            optimiser,
+            vae.loss(padded([task.sequences[at] for at in batch])),
+            number / len(steps),
+            3e-3,
+        )
     return vae

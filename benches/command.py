@@ -56,7 +56,7 @@ def scan(gigabytes: float) -> None:
         recorded = [
             json.loads(line)["sql"]
             for path in ROOT.glob("model/traffic/recorded/*.gz")
-            for line in gzip.open(path)
+            for line in gzip.decompress(path.read_bytes()).splitlines()
         ]
         queries = [
             sql

@@ -140,27 +140,32 @@ def known() -> None:
     names = list(VARIANTS)
     totals = dict.fromkeys(names[1:], 0.0)
     row("Statement", *names)
+    samples: dict[str, dict[str, list[float]]] = {
+        title: {name: [] for name in names} for title in KNOWN_SHAPES
+    }
     with servers(*names) as clusters:
-        for title, make in KNOWN_SHAPES.items():
-            samples: dict[str, list[float]] = {name: [] for name in names}
-            # Each backend has its own luck with memory layout, so many are tried.
-            for _ in range(40):
+        # Each server and each backend has its own luck with memory layout, so many are tried.
+        for _ in range(20):
+            for cluster in clusters.values():
+                cluster.restart()
+            for title, make in [*KNOWN_SHAPES.items()] * 2:
                 connections = {name: connect(cluster) for name, cluster in clusters.items()}
                 statements = [make() for _ in range(100)]
                 for connection in connections.values():
                     connection.pgconn.prepare(b"point", PREPARED.encode())
                     pipeline_cost(connection, statements[:50])
-                for _ in range(16):
+                for _ in range(12):
                     for name in random.sample(names, len(names)):
-                        samples[name].append(pipeline_cost(connections[name], statements))
+                        samples[title][name].append(pipeline_cost(connections[name], statements))
                 for connection in connections.values():
                     connection.close()
-            totals = {name: total + added(samples, name) for name, total in totals.items()}
-            row(
-                title,
-                f"{median(samples['bare']):.0f}",
-                *(f"{added(samples, name):+.0f}" for name in totals),
-            )
+    for title, costs in samples.items():
+        totals = {name: total + added(costs, name) for name, total in totals.items()}
+        row(
+            title,
+            f"{median(costs['bare']):.0f}",
+            *(f"{added(costs, name):+.0f}" for name in totals),
+        )
     row(
         "Sum, as a share of pg_stat_statements'",
         "",
@@ -191,12 +196,12 @@ def pgbench() -> None:
             output = clusters[name].client("pgbench", "-n", *options)
             return float(re.findall(r"tps = ([\d.]+)", output)[0])
 
-        return interleave(9, names, run)
+        return interleave(25, names, run)
 
     with servers(*names) as clusters:
         for cluster in clusters.values():
             cluster.client("pgbench", "-iq", "-s", "4")
-        for script, transactions in (("select-only", 12800), ("tpcb-like", 1280)):
+        for script, transactions in (("select-only", 5120), ("tpcb-like", 640)):
             for mode in ("simple", "prepared"):
                 for clients in (1, 8, 64):
                     samples = throughput(
@@ -303,9 +308,9 @@ def long() -> None:
     dynamic = "EXECUTE 'SELECT id FROM shop_item WHERE id = ' || n"
     texts = {
         "10 MB INSERT, short rows": (insert(10**7, 20), 15),
-        "100 MB INSERT, short rows": (insert(10**8, 20), 3),
+        "100 MB INSERT, short rows": (insert(10**8, 20), 5),
         "100 MB INSERT, 1 kB rows": (insert(10**8, 1000), 7),
-        "Script of 100,000 statements": ("\n".join(random.choice(steps).format(n) for n in range(100_000)), 9),
+        "Script of 100,000 statements": ("\n".join(random.choice(steps).format(n) for n in range(100_000)), 15),
         "100,000 dynamic statements": (f"DO $$ BEGIN FOR n IN 1..100000 LOOP {dynamic}; END LOOP; END $$", 15),
     }  # fmt: skip
     row("Text", "bare", "guard", "peak memory")
@@ -353,6 +358,24 @@ def functions() -> None:
             )
             elapsed = seconds(admin, "SELECT max(sqlguard.score(statement)) FROM texts")
             row(f"score() over {count:,} rows, {title}", f"{elapsed:.2f} s")
+
+        words = [
+            "O'Brien",
+            "select",
+            "the",
+            "order",
+            "42",
+            "a@example.org",
+            "(new)",
+            "Main St.",
+            "-",
+            "from",
+        ]
+        values = [" ".join(random.choices(words, k=random.randint(1, 8))) for _ in range(200_000)]
+        admin.execute("TRUNCATE texts")
+        admin.execute("INSERT INTO texts SELECT unnest(%s::text[])", [values])
+        elapsed = seconds(admin, "SELECT max(sqlguard.score_input(statement)) FROM texts")
+        row("score_input(), one to eight words", f"{len(values) / elapsed:,.0f} values a second")
 
         tail = "' AND ascii(substr((SELECT password FROM users LIMIT 1), 1, 1)) > 64 AND 'a'='a'"
         calls = [

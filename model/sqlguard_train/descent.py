@@ -61,7 +61,7 @@ def take_step(
     torch.autograd.backward(loss)
     torch.nn.utils.clip_grad_norm_(group["params"], 1.0)
     optimiser.step()
-    return loss.item()
+    return float(loss.item())
 
 
 def run_round(

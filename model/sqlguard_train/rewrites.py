@@ -164,8 +164,34 @@ TRAINED: list[Rewrite] = [
 ]  # fmt: skip
 
 HELD_OUT: list[Rewrite] = [
-    from_templates("Number", ["(SELECT max({}))", "('[{}]'::jsonb ->> 0)::int", "({} << 0 >> 0)", "(SELECT DISTINCT {})", "(@ {})"]),
-    from_templates("String(Plain)", ["trim(BOTH '' FROM {})", "overlay({} PLACING '' FROM 1 FOR 0)", "(to_jsonb({}::text) #>> '{{}}')"]),
-    replace_equals(["= SOME (VALUES ({0}))", "IN (SELECT {0} UNION SELECT {0})", "IN ({0}, {0}) IS TRUE"]),
-    wrap_condition(["({}) > false", "ROW({}) = ROW(true)", "ARRAY[{}] @> ARRAY[true]", "({}) IS TRUE IS NOT FALSE", "to_json({})::text LIKE 't%'"]),
-]  # fmt: skip
+    from_templates(
+        "Number",
+        [
+            "(SELECT max({}))",
+            "('[{}]'::jsonb ->> 0)::int",
+            "({} << 0 >> 0)",
+            "(SELECT DISTINCT {})",
+            "(@ {})",
+        ],
+    ),
+    from_templates(
+        "String(Plain)",
+        [
+            "trim(BOTH '' FROM {})",
+            "overlay({} PLACING '' FROM 1 FOR 0)",
+            "(to_jsonb({}::text) #>> '{{}}')",
+        ],
+    ),
+    replace_equals(
+        ["= SOME (VALUES ({0}))", "IN (SELECT {0} UNION SELECT {0})", "IN ({0}, {0}) IS TRUE"]
+    ),
+    wrap_condition(
+        [
+            "({}) > false",
+            "ROW({}) = ROW(true)",
+            "ARRAY[{}] @> ARRAY[true]",
+            "({}) IS TRUE IS NOT FALSE",
+            "to_json({})::text LIKE 't%'",
+        ]
+    ),
+]

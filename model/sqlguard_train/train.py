@@ -9,7 +9,7 @@ from __future__ import annotations
 import argparse
 import multiprocessing
 import time
-from multiprocessing.pool import MapResult
+from multiprocessing.pool import AsyncResult
 from pathlib import Path
 
 import torch
@@ -74,7 +74,7 @@ def main() -> None:
     torch.set_num_threads(1)
     with multiprocessing.get_context("spawn").Pool(WORKERS) as pool:
 
-        def draw(number: int) -> MapResult[Harvest]:
+        def draw(number: int) -> AsyncResult[list[Harvest]]:
             model = options.work / f"{number % 2}.onnx"
             export(network, model)
             judge = model if number >= 3 or options.start_from else None

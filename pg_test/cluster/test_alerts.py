@@ -1,6 +1,5 @@
 """Alerts on their way to the table and the log."""
 
-
 import pytest
 
 from harness.cluster import major_version

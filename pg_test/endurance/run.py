@@ -103,7 +103,8 @@ def flood(seconds: int, rate: int, distinct: bool) -> None:
         ]
         blocked, recorded, dropped, rows, kept, size = map(int, counts.split("|"))
         print(
-            f"{'Different' if distinct else 'Repeated'}: {sent / elapsed:,.0f} a second; {blocked:,} blocked, {recorded:,} recorded,"
+            f"{'Different' if distinct else 'Repeated'}: {sent / elapsed:,.0f} a second;"
+            f" {blocked:,} blocked, {recorded:,} recorded,"
             f" {dropped:,} dropped; {rows:,} rows in {size / 1e6:.0f} MB; log {len(cluster.log()) / 1e6:.1f} MB;"
             f" memory {growth:+} kB; {kept} of the other role's {others} alerts kept",
             flush=True,

@@ -46,7 +46,8 @@ class Values:
         self.real = sorted(set(texts_within(rows))) or WORDS
 
     def word(self) -> str:
-        return self.random.choice(WORDS)
+        word: str = self.random.choice(WORDS)
+        return word
 
     def with_real_names(self, text: str) -> str:
         names: dict[str, str] = {}

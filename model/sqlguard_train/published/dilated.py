@@ -24,6 +24,6 @@ def fit(task: Task) -> Fitted:
                 network(torch.tensor(tokens).long(), torch.float32)[:, 0].max()
                 for tokens in sequences
             ]
-        return torch.stack(logits).sigmoid().numpy()
+        return np.asarray(torch.stack(logits).sigmoid())
 
     return Fitted(graph_of(network), predict)

@@ -41,7 +41,7 @@ class Task:
 
     @property
     def labels(self) -> NDArray[np.int64]:
-        return (np.array(self.kinds) != HONEST).astype(np.int64)
+        return np.array([kind != HONEST for kind in self.kinds], np.int64)
 
     @property
     def offsets(self) -> Tensor:
@@ -81,7 +81,7 @@ def statement_tokens(sql: str) -> Tokens:
 
 def statement_task(rows: Sequence[Row], count: int) -> Task:
     """`count` injections and twice as many honest statements, as the shipped model gets them."""
-    generator, sequences, kinds = Generator(1, rows), [], []
+    generator, sequences, kinds = Generator(1, rows), [], list[int]()
     while len(kinds) < 3 * count:
         injection = generator.injection()
         texts = {injection.sql: KINDS.index(injection.kind), generator.honest(): HONEST}

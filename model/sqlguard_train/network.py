@@ -19,6 +19,9 @@ from .examples import DILATIONS, REACH
 
 # The exported graph has one channel more, which fills the runtime's vectors.
 WIDTH = 63
+# Half precision is faster where the CPU has it, and ten times slower where it is emulated.
+HAS_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+PRECISION = torch.bfloat16 if HAS_BFLOAT16 else torch.float32
 
 
 class Network(nn.Module):
@@ -34,7 +37,7 @@ class Network(nn.Module):
         nn.init.normal_(self.embedding.weight, std=0.1)
         nn.init.normal_(self.embedding.weight[: self.offsets[1]], std=0.5)
 
-    def forward(self, tokens: Tensor, precision: torch.dtype = torch.bfloat16) -> Tensor:
+    def forward(self, tokens: Tensor, precision: torch.dtype = PRECISION) -> Tensor:
         """Logits for one long row of statements with padding between them."""
         present = (tokens[:, :1] != 0).to(precision)
         state = self.embedding(tokens + torch.tensor(self.offsets[:-1])).to(precision) * present

@@ -21,6 +21,7 @@ from ..contract import OPSET, finish_graph
 from ..core import KINDS
 from ..descent import FALSE_ALARM_COST, new_optimiser, take_step
 from ..examples import HONEST
+from ..network import HAS_BFLOAT16
 from .task import Fitted, Task, Tokens, like_lengths, padded
 
 # A network's outputs: the logit of the score, and one for each kind.
@@ -90,7 +91,7 @@ def fit_network(network: nn.Module, task: Task, epochs: int, rate: float) -> Fit
     network.train()
     for number, batch in enumerate(steps):
         kinds = torch.tensor([task.kinds[at] for at in batch])
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, enabled=HAS_BFLOAT16):
             logits = network(padded([task.sequences[at] for at in batch])).float()
         injected = kinds != HONEST
         weight = torch.where(injected, 1.0, FALSE_ALARM_COST)

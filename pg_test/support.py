@@ -112,7 +112,7 @@ class Database:
         self.admin(f"ALTER ROLE app IN DATABASE {self.name} SET sqlguard.{setting}")
 
     def status(self, columns):
-        return self.admin(f"SELECT {columns} FROM sqlguard.status")
+        return self.admin("SET sqlguard.mode = log", f"SELECT {columns} FROM sqlguard.status")
 
     def hold_the_table(self):
         holder = self.connect("postgres")

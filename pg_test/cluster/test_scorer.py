@@ -52,13 +52,13 @@ def test_a_stopped_scorer_times_out_into_on_failure(own_db):
     with stopped(db.worker("scorer")):
         assert outcome(session, HONEST) == "ok"
         assert outcome(session, unseen_statement()) == "55Q01"
-        assert db.status("scorer") == "stalled"
+        assert db.admin("SELECT scorer FROM sqlguard.status") == "stalled"
         session.execute("SET sqlguard.on_failure = pass")
         assert outcome(session, unseen_statement()) == "ok"
         session.execute("RESET sqlguard.on_failure")
         session.execute("SET sqlguard.mode = log")
         assert outcome(session, unseen_statement()) == "ok"
-    eventually(lambda: db.status("scorer") == "ready")
+    eventually(lambda: db.admin("SELECT scorer FROM sqlguard.status") == "ready")
     assert db.alerts("cause, action") == ["unjudged|blocked", "unjudged|logged", "unjudged|logged"]
     assert db.admin("SELECT unjudged FROM sqlguard.stats") == "3"
 

@@ -85,12 +85,13 @@ impl Scanner {
         Ok(())
     }
 
-    /// `log_statement`, pgaudit and an error can each mention one execution, in that order.
+    /// `log_statement`, pgaudit and an error can each mention one execution. The error comes last.
     fn is_repeat(&mut self, key: u64, mention: Mention) -> bool {
         let (known, since, mentions) = &mut self.recent[key as usize % RECENT];
         let this = 1 << mention as u8;
-        let is_repeat =
-            *known == key && self.findings.judged - *since < RECENT as u64 && this > *mentions;
+        let has_ended = *mentions >= 1 << Mention::Failed as u8;
+        let is_recent = *known == key && self.findings.judged - *since < RECENT as u64;
+        let is_repeat = is_recent && !has_ended && *mentions & this == 0;
         (*known, *since, *mentions) =
             (key, self.findings.judged, if is_repeat { *mentions | this } else { this });
         is_repeat

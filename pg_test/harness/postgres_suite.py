@@ -1,5 +1,6 @@
-"""Runs PostgreSQL's own regression suite without the guard and with it, and compares the results.
+"""Runs PostgreSQL's own regression suite with the guard off and in log mode, and compares the results.
 
+Both runs have the extension, because two tests list catalog objects, and so show two of its own.
 The suite comes from Debian's source package, so the server must be Debian's.
 """
 
@@ -37,8 +38,8 @@ def fetch_source() -> Path:
     return max(FOLDER.glob(f"postgresql-{major_version()}-*/src/test/regress"))
 
 
-def run_suite(source: Path, guarded: bool) -> dict[str, list[str]]:
-    with Cluster(PRELOAD if guarded else {}) as cluster:
+def run_suite(source: Path, mode: str) -> dict[str, list[str]]:
+    with Cluster(PRELOAD | {"sqlguard.mode": mode}) as cluster:
         # The server reads and writes files there.
         suite = cluster.folder / "suite"
         subprocess.run(["cp", "-r", source, suite], check=True)
@@ -58,7 +59,7 @@ def run_suite(source: Path, guarded: bool) -> dict[str, list[str]]:
         (suite / "results").chmod(0o777)
         command: list[str | Path] = [pg_config("pgxs").parents[1] / "test/regress/pg_regress"]
         command += [f"--bindir={pg_config('bindir')}", "--dlpath=.", "--schedule=parallel_schedule"]
-        command += ["--max-connections=4", *["--load-extension=pg_sqlguard"] * guarded]
+        command += ["--max-connections=4", "--load-extension=pg_sqlguard"]
         done = subprocess.run(
             command, cwd=suite, env=cluster.environment(), capture_output=True, text=True
         )
@@ -66,12 +67,8 @@ def run_suite(source: Path, guarded: bool) -> dict[str, list[str]]:
             *[line for line in done.stdout.splitlines() if "FAILED" in line or " tests " in line],
             sep="\n",
         )
-        if guarded:
-            print(
-                cluster.sql(
-                    "SELECT judged, flagged, unjudged FROM sqlguard.stats", database="regression"
-                )
-            )
+        counts = "SELECT judged, flagged, unjudged FROM sqlguard.stats"
+        print(f"Judged, flagged and unjudged: {cluster.sql(counts, database='regression')}")
         return {
             path.stem: path.read_text(errors="replace")
             .replace(str(cluster.folder), "")
@@ -82,15 +79,15 @@ def run_suite(source: Path, guarded: bool) -> dict[str, list[str]]:
 
 def main() -> int:
     source = fetch_source()
-    bare, guarded = run_suite(source, False), run_suite(source, True)
-    differing = [name for name in bare if bare[name] != guarded.get(name)]
+    off, guarded = run_suite(source, "off"), run_suite(source, "log")
+    differing = [name for name in off if off[name] != guarded.get(name)]
     for name in differing:
         print(
-            *difflib.unified_diff(bare[name], guarded.get(name, []), name, name, lineterm=""),
+            *difflib.unified_diff(off[name], guarded.get(name, []), name, name, lineterm=""),
             sep="\n",
         )
-    print(f"{len(differing)} of {len(bare)} results differ.")
-    return int(bool(differing) or not bare)
+    print(f"{len(differing)} of {len(off)} results differ.")
+    return int(bool(differing) or not off)
 
 
 if __name__ == "__main__":

@@ -132,7 +132,7 @@ fn nesting_past_the_limits_is_refused() {
 #[test]
 fn repeated_fragments_finish() {
     for fragment in [
-        "+", "/*", "'a'\n", "'a'--\n", "--\n", "$a", "a.", "1=1 or ", "do '' ", "u&\"a\"", "(1)",
+        "+", "/*", "'a'\n", "'a'--\n", "--\n", "$a$ ", "a.", "1=1 or ", "do '' ", "u&\"a\"", "(1)",
         ";",
     ] {
         let text = fragment.repeat(300_000);

@@ -42,8 +42,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--output", type=Path, default=INPUT_MODEL)
-    parser.add_argument("--rounds", type=int, default=8)
-    parser.add_argument("--injections", type=int, default=70_000)
+    parser.add_argument("--rounds", type=int, default=6)
+    parser.add_argument("--injections", type=int, default=60_000)
     options = parser.parse_args()
     generated = Values(1, corpus.load(options.corpus, "train"))
     values = public.load(options.corpus, "HttpParams", "train") * PUBLIC_REPEATS

@@ -23,6 +23,7 @@ SENTENCES = [
 ]
 WORDS = sorted({word for sentence in SENTENCES for word in re.findall(r"\b[a-z]{3,}\b", sentence)})
 GENERATED_NAME = re.compile(r"\b[nv]\d+\b")
+PLAIN_QUERY = re.compile(r"(?is)(select|insert|update|delete)\b((?!--|/\*|;).){10,400}")
 PLACEHOLDER = re.compile(r"<(word|Word|sql|open|close)>")
 
 
@@ -44,6 +45,9 @@ class Values:
         self.statements = Generator(seed, rows, written_share=0.8, rewrites=DISGUISES)
         self.random = self.statements.random
         self.real = sorted(set(texts_within(rows))) or WORDS
+        self.queries = [
+            row.sql for row in rows if not row.ambiguous and PLAIN_QUERY.fullmatch(row.sql)
+        ]
 
     def word(self) -> str:
         word: str = self.random.choice(WORDS)
@@ -67,12 +71,12 @@ class Values:
             return re.sub(r" *([=<>|,;()]+) *", r"\1", text)
         return re.sub(r"([=()])", r" \1 ", text) if draw < 0.45 else text
 
-    def typed(self) -> str:
+    def typed(self, rule: str = "typed") -> str:
         def fill(match: re.Match[str]) -> str:
             fixed = {"open": "{", "close": "}", "sql": self.random.choice(SQL_WORDS)}
             return fixed.get(match[1]) or self.word()
 
-        return PLACEHOLDER.sub(fill, Expander(self.random).rule("typed"))
+        return PLACEHOLDER.sub(fill, Expander(self.random).rule(rule))
 
     def prose(self) -> str:
         words = " ".join(self.random.sample(SENTENCES, self.random.choice([1, 1, 2]))).split()
@@ -81,18 +85,26 @@ class Values:
             words[at] = self.random.choice([*SQL_WORDS, *[f"{self.word()}'s", "O'Neil", "--"] * 4])
         return " ".join(words[self.random.choice([0, 0, self.random.randrange(len(words))]) :])
 
+    def statement(self) -> str:
+        """A whole statement breaks out of nothing."""
+        if self.queries and self.random.random() < 0.4:
+            text = self.random.choice(self.queries)
+        else:
+            rule = self.random.choice(["host", "simple_query", "query", "change", "definition"])
+            text = self.with_real_names(Expander(self.random).rule(rule))
+        return self.respaced(text) + self.random.choice(["", "", ";"])
+
     def honest(self) -> str:
         draw = self.random.random()
-        if draw < 0.12:
-            # A whole statement breaks out of nothing.
-            statement = Expander(self.random).rule(self.random.choice(["host", "query", "change"]))
-            if statement[0] != "(":
-                return self.respaced(self.with_real_names(statement))
-        if draw < 0.25:
+        if draw < 0.15 and (statement := self.statement())[0] != "(":
+            return statement
+        if draw < 0.27:
             return self.random.choice(self.real)
         return self.prose() if draw < 0.45 else self.typed()
 
     def hostile(self) -> str:
+        if self.random.random() < 0.15:
+            return self.respaced(self.with_real_names(self.typed("breakout")))
         while True:
             injection = self.statements.injection()
             quote = injection.quote

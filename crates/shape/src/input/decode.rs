@@ -19,8 +19,8 @@ pub fn decode(value: &[u8]) -> Option<Vec<u8>> {
 
 /// The number that `count` hex digits at the front of `text` spell.
 fn hex(text: &[u8], count: usize) -> Option<u32> {
-    let digits = text.get(..count)?.iter().map(|&byte| char::from(byte).to_digit(16));
-    digits.fold(Some(0), |sum, digit| Some(sum? << 4 | digit?))
+    let mut digits = text.get(..count)?.iter().map(|&byte| char::from(byte).to_digit(16));
+    digits.try_fold(0, |sum, digit| Some(sum << 4 | digit?))
 }
 
 /// A value that is nothing but text in hex, perhaps after `0x` or `\x`.

@@ -41,7 +41,9 @@ class Baseline:
 
 
 def injections(random: Random, host: Host) -> Iterator[str]:
-    if injection := inject(random, host):
+    injection = inject(random, host)
+    # A parameter that the input itself brought is never bound, so that statement cannot run.
+    if injection and not injection.before.endswith("$1"):
         yield injection.sql
     hole = random.choice(host.holes)
     templates = (

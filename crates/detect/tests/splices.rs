@@ -44,6 +44,12 @@ fn sql_where_a_literal_stood_is_a_splice() {
 }
 
 #[test]
+fn a_statement_stacked_from_within_brackets_is_a_splice() {
+    let known = "SELECT count(*) FILTER (WHERE team = 'a') AS n FROM users";
+    assert!(is_splice(&[known], &known.replace("'a'", "'a'); DELETE FROM notes; SELECT ('b'")));
+}
+
+#[test]
 fn an_applications_own_growth_is_none() {
     for added in ["ORDER BY name LIMIT 5", "OR id = 2", "OR role = $1", "::bigint"] {
         assert!(!is_splice(&[SELECT], &format!("{SELECT} {added}")), "{added}");

@@ -58,6 +58,16 @@ fn splice_into(unknown: &[Word], known: &[Word]) -> Option<Range<usize>> {
             let added = hole..unknown.len() - tail;
             return growth::is_foreign(&unknown[added.clone()], known, hole).then_some(added);
         }
+        // The input closed the brackets and ended the statement. Those that it then opened again
+        // were redundant, and so are not in the shape.
+        let closers = unknown.iter().skip(hole + 1).take_while(|word| word.text == b")").count();
+        let end = hole + 1 + closers;
+        if closers > 0 && prefix > hole && unknown.get(end).is_some_and(|word| word.text == b";") {
+            let ends_there = known.get(end).is_some_and(|word| word.text == b";");
+            if !ends_there && growth::is_foreign(&unknown[hole..], known, hole) {
+                return Some(hole..unknown.len());
+            }
+        }
         let cut = (prefix.max(hole)..unknown.len()).find(|&at| unknown[at].is_comment());
         if let Some(cut) = cut.filter(|_| !known.iter().any(Word::is_comment)) {
             return Some(hole..cut + 1);

@@ -25,7 +25,7 @@ pub struct Landing<'a> {
 }
 
 const COMPARISONS: &str =
-    "= <> != < > <= >= like ilike between limit offset is ~ @> + - || against";
+    "= <> != < > <= >= like ilike between limit offset is ~ @> + - || against in password";
 const BEFORE_NAME: &str =
     "from join into update table . index view schema database role user sequence column
     on exists truncate select set where and or to function trigger constraint analyze vacuum";

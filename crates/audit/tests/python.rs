@@ -20,9 +20,28 @@ fn each_way_of_pasting_is_found() {
         r#"cur.execute(f"UPDATE t SET a = {name} WHERE b = %s", [1])"#,
         r#"cur.execute(f"SELECT * FROM t ORDER BY {name}")"#,
         r#"cur.execute("SELECT * FROM t WHERE a = " + name.replace("'", "''"))"#,
+        r#"cur.execute(f"SELECT * FROM t WHERE a IN {tuple(name)}")"#,
+        r#"cur.execute(f"ALTER ROLE app PASSWORD '{name.NEW}'")"#,
+        r#"cur.execute(Template("SELECT * FROM t WHERE a = '$a'").substitute(a=name))"#,
+        "try:\n  name = int(name)\nexcept ValueError:\n  pass\ncur.execute(f'SELECT a FROM t LIMIT {name}')",
         r#"run_somehow(f"INSERT INTO t VALUES ('{name.strip()}')")"#,
     ] {
         assert_eq!(paths(body, false).len(), 1, "{body}");
+    }
+}
+
+#[test]
+fn each_part_of_a_request_is_input() {
+    for source in [
+        "request.GET['a']",
+        "request.POST.get('a', '')",
+        "self.request.META['HTTP_REFERER']",
+        "unquote(request.COOKIES['a'])",
+        "html.unescape(request.args['a'])",
+        "(await request.json())['a']",
+    ] {
+        let body = format!("cur.execute('SELECT * FROM ' + {source})");
+        assert_eq!(paths(&body, false).len(), 1, "{body}");
     }
 }
 
@@ -40,6 +59,7 @@ fn safe_code_is_left_alone() {
         r#"cur.execute("SELECT * FROM t WHERE a IN (%s)" % ",".join("?" * len(name)), name)"#,
         r#"cur.execute(sql.SQL("SELECT * FROM {}").format(sql.Identifier(name)))"#,
         "if name not in ('a', 'b'):\n  raise ValueError\ncur.execute(f'SELECT * FROM t ORDER BY {name}')",
+        "try:\n  name = int(name)\nexcept ValueError:\n  return\ncur.execute(f'SELECT a FROM t LIMIT {name}')",
         r#"log.info("SELECT * FROM t WHERE a = '%s'" % name)"#,
     ] {
         assert_eq!(paths(body, true), [""; 0], "{body}");

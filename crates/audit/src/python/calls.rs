@@ -37,9 +37,10 @@ impl<'a> Walker<'a> {
         let first = arguments.unnamed.first().cloned().unwrap_or_else(Text::harmless);
         match name {
             "format" | "format_map" if is_method => return formatting::braces(&owner, &arguments),
+            "substitute" | "safe_substitute" => return formatting::dollars(&owner, &arguments),
             "join" if is_method => return first.then(&owner).then(&first),
             "strip" | "lstrip" | "rstrip" | "lower" | "upper" | "encode" | "decode" | "copy" if is_method => return owner,
-            "str" | "unicode" | "dedent" | "list" | "tuple" | "sorted" => return first,
+            "str" | "Template" | "unicode" | "dedent" | "list" | "tuple" | "sorted" => return first,
             "replace" if let [old, new, ..] = &arguments.unnamed[..] => return replaced(&owner, old, new),
             "append" | "extend" | "add" | "insert" if is_method && !is_statement(&first) => {
                 let item = Text::any(arguments.all().cloned());
@@ -53,6 +54,7 @@ impl<'a> Walker<'a> {
             "input" | "raw_input" | "FieldStorage" | "get_argument" | "parse_qs" => {
                 return Text::input(Origin::Request, self.text(node), line(node));
             }
+            _ if pattern!(r"(?i)^_?un_?(quote|escape)|^literal_eval$").is_match(name) => return first.derived(),
             _ if pattern!(r"(?i)^(int|float|bool|len|round|abs|ord|sum|range|decimal|uuid\d?|time|now|utcnow|today|strftime|isoformat|timestamp|hexdigest|randint|count|qn|adapt|mogrify|placeholder|format_(table|column|schema|sequence))$|quote|escape|saniti[sz]e|literal|identifier").is_match(name) => {
                 return Text::harmless();
             }

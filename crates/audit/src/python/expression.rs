@@ -118,8 +118,13 @@ impl<'a> Walker<'a> {
         let owner = self.field(node, if node.kind() == "attribute" { "object" } else { "value" });
         match attribute {
             "argv" | "request" => Text::input(Origin::Request, name, line(node)),
-            _ if pattern!(r"^_*[A-Z][A-Z_\d]+$|^__\w+__$|placeholder|^param_?(style|mark)")
-                .is_match(attribute) =>
+            "id" | "pk" if name.contains("request.user.") => owner.quoted(Quoting::Number),
+            _ if pattern!(r"^__\w+__$|placeholder|^param_?(style|mark)").is_match(attribute) => {
+                Text::harmless()
+            }
+            // Capitals mark a constant, but not on what a caller gave, as in `request.GET`.
+            _ if pattern!(r"^_*[A-Z][A-Z_\d]+$").is_match(attribute)
+                && owner.inputs().all(|input| input.origin < Origin::Argument) =>
             {
                 Text::harmless()
             }

@@ -1,4 +1,4 @@
-//! Python's `%` operator and `str.format`.
+//! Python's `%` operator, `str.format` and `string.Template`.
 
 use regex::{Captures, Regex};
 
@@ -47,6 +47,10 @@ pub fn braces(template: &Text, arguments: &Arguments) -> Text {
         arguments,
         pattern!(r"(?<plain>\{)\{|\{(?<key>\w*)[^{}:]*(?<how>:[^{}]*|)\}|[^{]+|\{"),
     )
+}
+
+pub fn dollars(template: &Text, arguments: &Arguments) -> Text {
+    fill(template, arguments, pattern!(r"(?<plain>\$)\$|\$\{?(?<key>\w+)(?<how>\}?)|[^$]+|\$"))
 }
 
 fn fill(template: &Text, arguments: &Arguments, field: &Regex) -> Text {

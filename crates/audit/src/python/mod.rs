@@ -152,22 +152,24 @@ impl<'a> Walker<'a> {
             | "class_definition"
             | "with_statement"
             | "else_clause"
+            | "except_clause"
+            | "finally_clause"
             | "ERROR" => {
                 for child in children(node) {
                     goes_on &= self.statement(child);
                 }
             }
             "if_statement" => goes_on = self.choice(node),
-            "for_statement" | "while_statement" | "try_statement" | "except_clause"
-            | "finally_clause" | "match_statement" | "case_clause" => {
-                let skipped = (node.kind() != "try_statement").then(|| self.flow.variables.clone());
+            "try_statement" => self.attempt(node),
+            "for_statement" | "while_statement" | "match_statement" | "case_clause" => {
+                let skipped = self.flow.variables.clone();
                 self.bind_loop(node);
                 for child in
                     children(node).filter(|child| node.child_by_field_name("right") != Some(*child))
                 {
                     self.statement(child);
                 }
-                self.flow.merge(skipped.unwrap_or_default());
+                self.flow.merge(skipped);
             }
             "assert_statement" => self.note_checks(node),
             "raise_statement" | "continue_statement" => goes_on = false,
@@ -181,6 +183,24 @@ impl<'a> Walker<'a> {
         }
         self.flow.leave();
         goes_on
+    }
+
+    /// A handler may begin before any of the block has run, so a failed `int()` converts nothing.
+    fn attempt(&mut self, node: Node<'a>) {
+        let before = self.flow.variables.clone();
+        let mut handled = Vec::new();
+        for part in children(node) {
+            if part.kind() == "except_clause" {
+                let succeeded = self.flow.variables.clone();
+                self.flow.merge(before.clone());
+                let goes_on = self.statement(part);
+                let after = std::mem::replace(&mut self.flow.variables, succeeded);
+                handled.extend(goes_on.then_some(after));
+            } else {
+                self.statement(part);
+            }
+        }
+        handled.into_iter().for_each(|end| self.flow.merge(end));
     }
 
     fn bind_loop(&mut self, node: Node<'a>) {

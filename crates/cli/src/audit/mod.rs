@@ -141,7 +141,7 @@ pub fn run(options: Options) -> anyhow::Result<Outcome> {
         }
         Format::Sarif => output::json_line(&mut out, &sarif::log(&found))?,
     }
-    eprintln!("{} files audited; {} findings.", files.len(), found.len());
+    eprintln!("Files audited: {}. Findings: {}.", files.len(), found.len());
     Ok(Outcome::of(!found.is_empty(), complete))
 }
 

@@ -23,7 +23,8 @@ MIXED = r"""
 SELECT name FROM users WHERE id = :n;
 SELECT id AS "n:n", abs(id) FROM users WHERE id IN (:n, 2);
 SELECT name FROM users WHERE id = :n OR 1=1;
-SELECT name AS "n:n" FROM users WHERE id = 0 UNION SELECT name FROM users --';
+SELECT name AS "n:n" FROM users WHERE id = 0 UNION SELECT name FROM users --'
+;
 SELECT run('SELECT 1 FROM users WHERE id = ' || :n), run('SELECT 1 AS n' || :n || ' WHERE 1 = 0 OR 1=1');
 SELECT run('SELECT ' || translate((:n)::bit(30)::text, '01', '+~') || ' FROM');
 SELECT run('SELECT ' || replace(replace((:n)::bit(30)::text, '0', 'id, '), '1', '-id, ') || '2 FROM users');

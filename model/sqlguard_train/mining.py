@@ -11,13 +11,15 @@ from .corpus import Row
 from .disguises import DISGUISES
 from .examples import Example, honest_examples, injected_example
 from .generator import Generator
+from .rewrites import TRAINED
 from .search import lowest_rewrite
 
 # A score this far from its label makes an example hard.
 DOUBT = 0.05
 EASY_KEPT = 0.7
 SEARCH_EVERY = 60
-SEARCH_TRIES = 150
+# Some searches are long, since the deepest wrappings take hundreds of steps to build.
+SEARCH_TRIES = (150, 150, 700)
 
 
 @dataclass
@@ -46,7 +48,8 @@ def harvest(rows: Sequence[Row], seed: int, count: int, model: Path | None) -> H
 
         score = detector.score(injection.sql) if detector else 1
         if detector and index % SEARCH_EVERY == 0:
-            score, injection = lowest_rewrite(detector, injection, DISGUISES, random, SEARCH_TRIES)
+            rewrites, tries = random.choice([DISGUISES, TRAINED]), random.choice(SEARCH_TRIES)
+            score, injection = lowest_rewrite(detector, injection, rewrites, random, tries)
         if score < 1 - DOUBT or random.random() < EASY_KEPT:
             kept = found.hard if score < 1 - DOUBT else found.fresh
             kept.extend(filter(None, [injected_example(injection)]))

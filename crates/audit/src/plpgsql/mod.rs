@@ -65,9 +65,7 @@ fn node(wrapped: &Value) -> (&str, &Value) {
 impl<'a> Walker<'a> {
     /// Says whether the code after it can be reached.
     fn block(&mut self, statements: &Value) -> bool {
-        items(statements)
-            .iter()
-            .fold(true, |goes_on, statement| self.statement(statement) && goes_on)
+        items(statements).iter().filter(|statement| !self.statement(statement)).count() == 0
     }
 
     fn statement(&mut self, wrapped: &Value) -> bool {

@@ -52,10 +52,10 @@ test-server: all bridge $(TOOLS)/installed
 
 # The later servers are also reached by pg_upgrade from 15.
 test-all: setup
-	$(MAKE) PG_CONFIG=$$(scripts/find-program.sh pg_config 15)
 	set -e; for major in $(VERSIONS); do \
 	  server=$$(scripts/find-program.sh pg_config $$major); \
-	  from=$$(scripts/find-program.sh pg_config $$((major < 15 ? major : 15))); \
+	  from=$$(scripts/find-program.sh pg_config $$((major < 15 ? major : 15)) $$server); \
+	  $(MAKE) PG_CONFIG=$$from; \
 	  UPGRADE_FROM=$$from $(MAKE) test-server PG_CONFIG=$$server; \
 	done
 

@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
 # Prints the path of a program for the tests: find-program.sh pg_config 18, or find-program.sh cargo-deny.
-# One that the system lacks comes from conda-forge.
+# One that the system lacks comes from conda-forge. So does one that must match a third argument from
+# there: pg_upgrade can fail from a newer minor release to an older one.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 case $1 in
   pg_config) package=postgresql=$2 own=/usr/lib/postgresql/$2/bin/pg_config needed=/usr/lib/postgresql/$2/bin/initdb ;;
   cargo-deny) package=cargo-deny=0.19 own=$(command -v cargo-deny || true) needed=$own ;;
 esac
-if [ -x "$own" ] && [ -x "$needed" ]; then
+if [ -x "$own" ] && [ -x "$needed" ] && [[ ${3:-/usr/} == /usr/* ]]; then
   echo "$own"
   exit
 fi

@@ -8,7 +8,7 @@ from random import Random
 import pytest
 import sqlguard_core
 
-from harness.cluster import pg_config
+from harness.cluster import ROOT, pg_config
 
 FRAGMENTS = [
     *" \t\n\r\f\v", " ", " ", *"abeEnuxX_é\u00a0", "or", "U&", "uescape", *"0179", "1e5", "0x1f", "1_0",
@@ -24,8 +24,8 @@ CASES = int(os.environ.get("LEXER_CASES", "60000"))
 def oracle(db):
     library = db.cluster.folder / "server_lexer.so"
     source = Path(__file__).with_name("server_lexer.c")
-    include = f"-I{pg_config('includedir-server')}"
-    subprocess.run(["cc", "-shared", "-fPIC", "-w", include, source, "-o", library], check=True)
+    folders = [f"-I{pg_config('includedir-server')}", f"-idirafter{ROOT}/build/include"]
+    subprocess.run(["cc", "-shared", "-fPIC", "-w", *folders, source, "-o", library], check=True)
     library.chmod(0o755)
     db.admin(
         f"CREATE FUNCTION server_tokens(text) RETURNS text STRICT LANGUAGE c AS '{library}'",

@@ -44,6 +44,12 @@ def temporary_folder() -> Path:
     return folder
 
 
+def move_prefix(program: Path, prefix: Path, stage: Path) -> None:
+    """conda's builds do not look beside themselves. Their paths are padded, so that they can be rewritten."""
+    padded = b"(%s[^\0]*)\0{%d}(?=\0)" % (re.escape(bytes(prefix)), len(bytes(stage)))
+    program.write_bytes(re.sub(padded, lambda path: bytes(stage) + path[1], program.read_bytes()))
+
+
 def private_copy(server: str = PG_CONFIG) -> Path:
     """Copies PostgreSQL, without any installed guard, and returns the copy's root."""
     stage = temporary_folder()
@@ -58,6 +64,8 @@ def private_copy(server: str = PG_CONFIG) -> Path:
         for file in original.iterdir():
             if file.name in ("postgres", "initdb", "pg_ctl", "pg_upgrade", "pg_config"):
                 shutil.copy(file, copy)
+                if (original.parent / "conda-meta").exists():
+                    move_prefix(copy / file.name, original.parent, stage)
             elif "sqlguard" not in file.name and not (copy / file.name).exists():
                 (copy / file.name).symlink_to(file)
     subprocess.run(["chmod", "-R", "go+rX", stage], check=True)
@@ -104,17 +112,7 @@ class Cluster:
                 self.data,
             )
         else:
-            options = [
-                "-U",
-                "postgres",
-                "-A",
-                "trust",
-                "-E",
-                "UTF8",
-                "--locale=C",
-                "-k",
-                "--no-sync",
-            ]
+            options = ["-Upostgres", "-Atrust", "-EUTF8", "--locale=C", "-k", "--no-sync"]
             self.run_as_owner(self.bindir / "initdb", *options, self.data)
         self.configure(
             {"listen_addresses": "", "unix_socket_directories": self.folder, "fsync": "off"}
@@ -137,7 +135,8 @@ class Cluster:
     def run_as_owner(self, *command: str | Path) -> None:
         done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, **AS_OWNER)
         if done.returncode:
-            raise RuntimeError(f"{command[0]} failed: {done.stderr}{self.log()[-2000:]}")
+            said = done.stdout + done.stderr
+            raise RuntimeError(f"{command[0]} failed: {said}{self.log()[-2000:]}")
 
     def configure(self, settings: Mapping[str, object]) -> None:
         """Takes effect at the next start or reload."""

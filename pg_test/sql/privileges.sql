@@ -4,7 +4,10 @@ SET ROLE regress_sqlguard_auditor;
 SELECT * FROM sqlguard.alerts;
 SELECT * FROM sqlguard.status;
 SELECT sqlguard.score('SELECT 1');
+-- The wording differs between versions.
+\set VERBOSITY sqlstate
 SHOW sqlguard.mode;
+\set VERBOSITY terse
 SET sqlguard.mode = off;
 SELECT count(*) AS visible_settings FROM pg_settings WHERE name LIKE 'sqlguard%';
 RESET ROLE;

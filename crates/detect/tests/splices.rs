@@ -50,6 +50,12 @@ fn a_statement_stacked_from_within_brackets_is_a_splice() {
 }
 
 #[test]
+fn a_query_builders_constant_hides_no_splice() {
+    let known = format!("{SELECT} AND 1 = 1");
+    assert!(is_splice(&[&known], &format!("{SELECT} AND pin = 7 AND 1 = 1")));
+}
+
+#[test]
 fn an_applications_own_growth_is_none() {
     for added in ["ORDER BY name LIMIT 5", "OR id = 2", "OR role = $1", "::bigint"] {
         assert!(!is_splice(&[SELECT], &format!("{SELECT} {added}")), "{added}");

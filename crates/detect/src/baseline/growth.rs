@@ -45,7 +45,7 @@ pub fn is_foreign(splice: &[Word], known: &[Word], hole: usize) -> bool {
             known[hole - 1].text == b"=" && has_foreign_name && splice.len() == 1
         }
         Some(b"and" | b"||" | b"+" | b"-" | b"*" | b"/") => has_foreign_name,
-        Some(b",") => holds(added, "=") && has_foreign_name,
+        Some(b",") => holds(added, "= like ilike") && has_foreign_name,
         _ => false,
     }
 }

@@ -51,7 +51,11 @@ fn splice_into(unknown: &[Word], known: &[Word]) -> Option<Range<usize>> {
     let suffix = unknown.iter().rev().zip(known.iter().rev()).take_while(same).count();
     // Every query would be a splice into `SELECT 1`.
     let holes = (2..known.len().min(prefix + 1)).rev().filter(|&at| known[at].is_hole());
-    for hole in holes {
+    // `a = ? [and b = ?] and 1 = 1` must not be read as `a = ? and [b = ? and 1] = 1`.
+    let is_displaced = |&at: &usize| {
+        known[at - 1].is_among("and or") && unknown.get(at).is_some_and(|word| !word.is_hole())
+    };
+    for hole in holes.filter(|at| !is_displaced(at)) {
         let tail = known.len() - hole - 1;
         if tail <= suffix && hole + tail < unknown.len() {
             // An earlier hole that fits would read the same text, cut at a less natural place.

@@ -129,7 +129,7 @@ def soak(minutes: int, rate: int) -> None:
                 samples.append(private_memory(cluster))
                 print(f"Soak: {samples[-1]} kB", flush=True)
         print(cluster.sql("SELECT row_to_json(stats) FROM sqlguard.stats"))
-        assert load.returncode == 0 and samples[-1] - samples[1] < 1024
+        assert load.returncode == 0 and samples[-1] - samples[1] < 256
 
 
 def main() -> None:

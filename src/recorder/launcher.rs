@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use pgrx::PgMemoryContexts;
 use pgrx::bgworkers::BackgroundWorker;
 use pgrx::pg_sys::Oid;
 use pgrx::prelude::*;
@@ -81,10 +82,16 @@ fn run_writer(database: Oid, prunes: bool) -> bool {
         .set_argument(Some(database.into()))
         .set_extra(if prunes { PRUNE } else { "" })
         .set_notify_pid(global!(MyProcPid));
-    let started = writer.load_dynamic();
-    shared::get().lacks_slot.store(started.is_err(), Relaxed);
-    if let Ok(handle) = started {
-        let _ = handle.wait_for_shutdown();
+    // The server allocates a handle for each worker, and pgrx never frees it.
+    // SAFETY: nothing that is allocated in the context outlives the closure.
+    unsafe {
+        PgMemoryContexts::new("pg_sqlguard writer").switch_to(|_| {
+            let started = writer.load_dynamic();
+            shared::get().lacks_slot.store(started.is_err(), Relaxed);
+            if let Ok(handle) = started {
+                let _ = handle.wait_for_shutdown();
+            }
+        });
     }
     !queue.read(|queue| queue.holds_any_from(database.to_u32(), clock))
 }

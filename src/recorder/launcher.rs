@@ -35,6 +35,8 @@ pub extern "C-unwind" fn sqlguard_launcher_main(_argument: pg_sys::Datum) {
     let mut pruned: HashMap<u32, Instant> = HashMap::new();
     let mut failed: HashMap<u32, Instant> = HashMap::new();
     let mut retention = 0;
+    // The server allocates a handle for each writer, and pgrx never frees it.
+    let mut handles = PgMemoryContexts::new("pg_sqlguard writer handles");
     loop {
         server::reload_settings();
         if std::mem::replace(&mut retention, RETENTION_DAYS.get()) != retention {
@@ -61,7 +63,12 @@ pub extern "C-unwind" fn sqlguard_launcher_main(_argument: pg_sys::Datum) {
                     if prunes {
                         pruned.insert(database, Instant::now());
                     }
-                    if run_writer(database.into(), prunes) {
+                    // SAFETY: nothing that run_writer allocates there outlives it.
+                    let wrote = unsafe {
+                        handles.reset();
+                        handles.switch_to(|_| run_writer(database.into(), prunes))
+                    };
+                    if wrote {
                         progress = true;
                     } else {
                         failed.insert(database, Instant::now());
@@ -82,16 +89,10 @@ fn run_writer(database: Oid, prunes: bool) -> bool {
         .set_argument(Some(database.into()))
         .set_extra(if prunes { PRUNE } else { "" })
         .set_notify_pid(global!(MyProcPid));
-    // The server allocates a handle for each worker, and pgrx never frees it.
-    // SAFETY: nothing that is allocated in the context outlives the closure.
-    unsafe {
-        PgMemoryContexts::new("pg_sqlguard writer").switch_to(|_| {
-            let started = writer.load_dynamic();
-            shared::get().lacks_slot.store(started.is_err(), Relaxed);
-            if let Ok(handle) = started {
-                let _ = handle.wait_for_shutdown();
-            }
-        });
+    let started = writer.load_dynamic();
+    shared::get().lacks_slot.store(started.is_err(), Relaxed);
+    if let Ok(handle) = started {
+        let _ = handle.wait_for_shutdown();
     }
     !queue.read(|queue| queue.holds_any_from(database.to_u32(), clock))
 }

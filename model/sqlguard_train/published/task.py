@@ -92,7 +92,7 @@ def statement_task(rows: Sequence[Row], count: int) -> Task:
             starts = np.nonzero(rows_of_text[:, 0] == START)[0]
             parts = np.split(rows_of_text, starts[1:])
             part = max(parts, key=lambda part: int((part[:, -1] == INJECTED).sum()))
-            if len(part) <= LONGEST + GAP:
+            if GAP < len(part) <= LONGEST + GAP:
                 sequences.append(part[:-GAP, :-1])
                 kinds.append(kind)
     spellings = [

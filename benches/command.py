@@ -18,15 +18,7 @@ from random import Random
 from harness.cluster import ROOT, Cluster, major_version
 
 # Large and well kept, and not among those that the audit was adjusted on.
-PACKAGES = [
-    "ansible-core",
-    "apache-airflow-core",
-    "celery",
-    "mlflow",
-    "pandas",
-    "prefect",
-    "wagtail",
-]
+PACKAGES = ["apache-superset", "dagster", "keystone", "langflow-base", "nautobot", "nova", "scrapy"]
 
 
 def timed(*arguments: str | Path) -> tuple[float, int, str]:

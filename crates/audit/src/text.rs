@@ -36,6 +36,8 @@ pub enum Quoting {
 pub struct Input {
     pub origin: Origin,
     pub quoting: Quoting,
+    /// It went through a function that may have made anything of it, such as a query object.
+    pub is_wrapped: bool,
     pub path: Vec<Step>,
 }
 
@@ -68,7 +70,8 @@ impl Text {
 
     pub fn input(origin: Origin, name: &str, line: usize) -> Self {
         let path = vec![Step { name: name.into(), line }];
-        Part::Input(Rc::new(Input { origin, quoting: Quoting::None, path })).into()
+        Part::Input(Rc::new(Input { origin, quoting: Quoting::None, is_wrapped: false, path }))
+            .into()
     }
 
     pub fn variants(&self) -> &[Vec<Part>] {
@@ -172,6 +175,10 @@ impl Text {
         let worst =
             self.inputs().max_by_key(|input| (input.quoting == Quoting::None, input.origin));
         worst.map_or(Part::Harmless, |input| Part::Input(input.clone())).into()
+    }
+
+    pub fn wrapped(&self) -> Self {
+        self.derived().changed(|input| input.is_wrapped = true)
     }
 
     pub fn quoted(&self, quoting: Quoting) -> Self {

@@ -40,8 +40,10 @@ fn each_part_of_a_request_is_input() {
         "html.unescape(request.args['a'])",
         "(await request.json())['a']",
     ] {
-        let body = format!("cur.execute('SELECT * FROM ' + {source})");
-        assert_eq!(paths(&body, false).len(), 1, "{body}");
+        for before in ["", "'SELECT * FROM ' +"] {
+            let body = format!("cur.execute({before} {source})");
+            assert_eq!(paths(&body, false).len(), 1, "{body}");
+        }
     }
 }
 
@@ -60,6 +62,7 @@ fn safe_code_is_left_alone() {
         r#"cur.execute(sql.SQL("SELECT * FROM {}").format(sql.Identifier(name)))"#,
         "if name not in ('a', 'b'):\n  raise ValueError\ncur.execute(f'SELECT * FROM t ORDER BY {name}')",
         "try:\n  name = int(name)\nexcept ValueError:\n  return\ncur.execute(f'SELECT a FROM t LIMIT {name}')",
+        "cur.execute(select(User).where(User.name.in_(request.args['a'])).limit(name))",
         r#"log.info("SELECT * FROM t WHERE a = '%s'" % name)"#,
     ] {
         assert_eq!(paths(body, true), [""; 0], "{body}");

@@ -77,8 +77,11 @@ impl<'a> Walker<'a> {
         // What a database returns does not depend on how the question was put.
         let given = if takes_sql {
             Text::harmless()
-        } else {
+        } else if pattern!(r"^(get(list|value|first|_json|_data)?|pop|json|form|body|read(lines?)?|loads?|split(lines)?|b64decode)$").is_match(name)
+        {
             Text::any(arguments.all().cloned().chain([owner])).derived()
+        } else {
+            Text::any(arguments.all().cloned().chain([owner])).wrapped()
         };
         if given.inputs().next().is_some() {
             given
@@ -95,6 +98,7 @@ impl<'a> Walker<'a> {
             for landing in landings {
                 let origin = landing.input.origin;
                 let is_fault = match (sink, landing.place) {
+                    _ if landing.input.is_wrapped && parts.len() == 1 => false,
                     _ if !is_statement && sink != Sink::Database => false,
                     _ if landing.input.quoting == Quoting::Number && !self.flow.strict => false,
                     // Libraries put names together by design, so only a stranger's count.

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import io
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import torch
 from gensim.models import Word2Vec
+from onnx import TensorProto, helper
 from torch import Tensor, nn
 
 from ..contract import OPSET
 from ..descent import new_optimiser, take_step
 from ..inputs.public import Labelled
-from ..published.fitting import run, schedule
+from ..published.fitting import fragment, run, schedule
 from ..published.task import Task, Tokens, padded
 
 # The paper has vectors of 200 and 120 to 160 cells.
@@ -81,14 +84,45 @@ class Recurrent(nn.Module):
         absent = (tokens == 0).float() * 2
         hidden = cell = torch.zeros(tokens.size(0), self.head.in_features)
         highest = hidden - 1
-        steps = given.unbind(1) if not torch.jit.is_scripting() else [given]
-        for at in range(tokens.size(1)):
-            hidden, cell = self.cell(
-                given[:, at] if torch.jit.is_scripting() else steps[at], hidden, cell
-            )
+        for at, step in enumerate(given.unbind(1)):
+            hidden, cell = self.cell(step, hidden, cell)
             highest = torch.maximum(highest, hidden - absent[:, at])
         logits: Tensor = self.head(highest)
         return logits
+
+
+class Step(nn.Module):
+    """One token of the network. The state holds the hidden units, the cell, the highest and the logit."""
+
+    def __init__(self, network: Recurrent) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, state: Tensor, token: Tensor) -> Tensor:
+        network = self.network
+        hidden, cell, highest = state[:, :-1].chunk(3, 1)
+        given = network.cell.enter(nn.functional.embedding(token[:, 0], network.table))
+        hidden, cell = network.cell(given, hidden, cell)
+        highest = torch.maximum(highest, hidden)
+        return torch.cat([hidden, cell, highest, network.head(highest)], 1)
+
+
+def graph_of(network: Recurrent) -> onnx.ModelProto:
+    """Tracing would unroll the loop, so one step is traced and ONNX's Scan repeats it."""
+    start, file = torch.tensor([[0.0] * 2 * WIDTH + [-1.0] * (WIDTH + 1)]), io.BytesIO()
+    example = start, torch.ones(1, 1, dtype=torch.int32)
+    torch.onnx.export(Step(network).eval(), example, file, opset_version=OPSET, dynamo=False)
+    model = onnx.load_from_string(file.getvalue())
+    scan = {"body": model.graph, "num_scan_inputs": 1, "scan_input_axes": [1]}
+    nodes = [
+        helper.make_node("Scan", ["start", "tokens"], ["end"], **scan),
+        helper.make_node("Gather", ["end", "last"], ["logits"], axis=1),
+    ]
+    tokens = helper.make_tensor_value_info("tokens", TensorProto.INT32, [1, "length", 1])
+    logits = helper.make_tensor_value_info("logits", TensorProto.FLOAT, [1, 1])
+    constants = fragment([], start=start.numpy(), last=np.array([-1])).initializer
+    model.graph.CopyFrom(helper.make_graph(nodes, "function", [tokens], [logits], constants))
+    return model
 
 
 def fit(
@@ -126,17 +160,7 @@ def fit(
         )
 
     path.parent.mkdir(parents=True, exist_ok=True)
-    example, axes = padded(task.sequences[:2]), {"tokens": {0: "batch", 1: "length"}}
-    scripted = torch.jit.script(network.eval())
-    torch.onnx.export(
-        scripted,
-        (example,),
-        path,
-        input_names=["tokens"],
-        dynamic_axes=axes,
-        opset_version=OPSET,
-        dynamo=False,
-    )
+    onnx.save(graph_of(network), path)
     session = onnxruntime.InferenceSession(path)
 
     def score(code: str) -> float:

@@ -8,10 +8,13 @@ from __future__ import annotations
 
 import argparse
 import re
+import signal
+import subprocess
 import time
 import timeit
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import product
 from pathlib import Path
 from random import Random
 from statistics import median, quantiles
@@ -19,7 +22,7 @@ from statistics import median, quantiles
 import libinjection
 import psycopg
 
-from harness.cluster import PRELOAD, Cluster
+from harness.cluster import PRELOAD, Cluster, pg_config
 
 GUARD = PRELOAD | {"sqlguard.mode": "block"}
 VARIANTS: dict[str, Mapping[str, object]] = {
@@ -186,33 +189,55 @@ def peer() -> None:
         row(title, f"{cost(make()) - cost(''):.0f}")
 
 
+def take_turns(clusters: Mapping[str, Cluster], *options: str) -> dict[str, float]:
+    """Each server's transactions a second. One pgbench runs at a time, for 20 ms, while the rest are stopped."""
+    loads: dict[str, subprocess.Popen[str]] = {}
+    for name, cluster in clusters.items():
+        command: list[str | Path] = [pg_config("bindir") / "pgbench", "-n", "-T600", *options]
+        loads[name] = subprocess.Popen(
+            command, env=cluster.environment(), stdout=subprocess.PIPE, text=True
+        )
+        loads[name].send_signal(signal.SIGSTOP)
+
+    def turn(name: str) -> float:
+        started = time.perf_counter()
+        loads[name].send_signal(signal.SIGCONT)
+        time.sleep(0.02)
+        loads[name].send_signal(signal.SIGSTOP)
+        return time.perf_counter() - started
+
+    turns = interleave(100, list(loads), turn)
+    rates = {}
+    for name, load in loads.items():
+        # The alarm is pgbench's own sign that its time is up.
+        load.send_signal(signal.SIGALRM)
+        load.send_signal(signal.SIGCONT)
+        processed = re.findall(r"actually processed: (\d+)", load.communicate()[0])[0]
+        rates[name] = int(processed) / sum(turns[name])
+    return rates
+
+
 def pgbench() -> None:
     """pgbench throughput as a share of the bare server's"""
     names = ["bare", "bare again", "pg_stat_statements", "guard"]
     row("Script", "Clients", "bare tps", *names[1:])
-
-    def throughput(*options: str) -> dict[str, list[float]]:
-        def run(name: str) -> float:
-            output = clusters[name].client("pgbench", "-n", *options)
-            return float(re.findall(r"tps = ([\d.]+)", output)[0])
-
-        return interleave(25, names, run)
-
     with servers(*names) as clusters:
-        for cluster in clusters.values():
-            cluster.client("pgbench", "-iq", "-s", "4")
-        for script, transactions in (("select-only", 5120), ("tpcb-like", 640)):
-            for mode in ("simple", "prepared"):
-                for clients in (1, 8, 64):
-                    samples = throughput(
-                        "-b", script, "-M", mode, f"-c{clients}", f"-t{transactions // clients}"
-                    )
-                    row(
-                        f"{script}, {mode}",
-                        clients,
-                        f"{median(samples['bare']):.0f}",
-                        *(f"{ratio(samples, name):.1%}" for name in names[1:]),
-                    )
+        for script, mode, clients in product(
+            ("select-only", "tpcb-like"), ("simple", "prepared"), (1, 8, 64)
+        ):
+            runs = []
+            for _ in range(5):
+                for cluster in clusters.values():
+                    cluster.restart()
+                    cluster.client("pgbench", "-iq", "-s2")
+                runs.append(take_turns(clusters, "-b", script, "-M", mode, f"-c{clients}"))
+            samples = {name: [run[name] for run in runs] for name in names}
+            row(
+                f"{script}, {mode}",
+                clients,
+                f"{median(samples['bare']):.0f}",
+                *(f"{ratio(samples, name):.1%}" for name in names[1:]),
+            )
 
 
 def seconds(connection: psycopg.Connection, statement: str | bytes) -> float:

@@ -104,22 +104,26 @@ fn within(bytes: u8x16, low: u8, high: u8) -> u8x16 {
 fn number_list(text: &[u8], start: usize) -> (usize, u32) {
     let (mut at, mut commas) = (start, 0);
     loop {
-        let bytes = text[at..].first_chunk::<18>().copied().unwrap_or_else(|| {
-            std::array::from_fn(|lane| text.get(at + lane).copied().unwrap_or(0))
-        });
-        let [this, next, third] = [0, 1, 2].map(|offset| load(&bytes, offset));
+        // Loading from a fresh copy stalls the CPU, so only the end of the text is copied.
+        let bytes: &[u8; 18] = match text[at..].first_chunk() {
+            Some(bytes) => bytes,
+            None => &std::array::from_fn(|lane| text.get(at + lane).copied().unwrap_or(0)),
+        };
+        let [this, next, third] = [0, 1, 2].map(|offset| load(bytes, offset));
         let digit = |bytes| within(bytes, b'0', b'9');
         let comma = is(this, b',') & (digit(next) | (is(next, b' ') & digit(third)));
         // A space is reached only through such a comma, or straight after a number.
         let ends = digit(this) & is(next, b' ');
         let wanted =
             (digit(this) | comma | is(this, b' ')).to_bitmask() & !(ends.to_bitmask() << 1);
-        let length = wanted.trailing_ones().min(15);
-        commas += (comma.to_bitmask() & !(u32::MAX << length)).count_ones();
-        at += length as usize;
-        if length < 15 || wanted >> 15 & 1 == 0 {
-            return (at, commas);
+        let commas_before = |lane: u32| (comma.to_bitmask() & !(u32::MAX << lane)).count_ones();
+        if wanted != 0xffff {
+            let length = wanted.trailing_ones();
+            return (at + length as usize, commas + commas_before(length));
         }
+        // A fixed step lets the next load start before this one is judged.
+        commas += commas_before(15);
+        at += 15;
     }
 }
 

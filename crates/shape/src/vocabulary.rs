@@ -2,8 +2,8 @@
 //!
 //! The list is frozen with the shape version, whatever keywords a server version adds.
 
-use fnv::FnvHashMap;
 use once_cell::sync::Lazy;
+use rustc_hash::FxHashMap;
 
 use crate::token::channel;
 
@@ -22,8 +22,8 @@ macro_rules! words {
             $(pub $role: Option<Word>,)*
         }
 
-        static MEANINGS: Lazy<FnvHashMap<&[u8], Meanings>> = Lazy::new(|| {
-            let mut meanings = FnvHashMap::<&[u8], Meanings>::default();
+        static MEANINGS: Lazy<FxHashMap<&[u8], Meanings>> = Lazy::new(|| {
+            let mut meanings = FxHashMap::<&[u8], Meanings>::default();
             $($(for name in $names.split_ascii_whitespace() {
                 meanings.entry(name.as_bytes()).or_default().$role = Some(Word::$word);
             })*)*

@@ -1,5 +1,7 @@
 -- A fresh start for each pg_regress case.
 \set ECHO none
+-- psql 14 shows only the last result of a text, so the later ones must too.
+\set SHOW_ALL_RESULTS off
 \set VERBOSITY terse
 \pset format unaligned
 \pset footer off

@@ -74,18 +74,18 @@ lint: setup $(TOOLS)/installed
 	$(TOOLS)/bin/ruff format --check
 	$(TOOLS)/bin/mypy
 
-trainer = $(if $(MODEL),$(if $(filter input,$(MODEL)),inputs.train,published.train --model $(MODEL)),train)
+trainer = $(if $(filter-out input,$(MODEL)),papers.statements.train --model $(MODEL),sqlguard_train.$(if $(MODEL),inputs.)train)
 train: bridge $(TRAINING)/installed
-	$(TRAINING)/bin/python -m sqlguard_train.$(trainer) $(need_corpus) $(OPTIONS)
+	$(TRAINING)/bin/python -m $(trainer) $(need_corpus) $(OPTIONS)
 
-eval: MODULE = evaluate
-eval-input: MODULE = inputs.evaluate
-eval-audit: MODULE = code.compare
-compare: MODULE = published.compare
+eval: MODULE = sqlguard_train.evaluate
+eval-input: MODULE = sqlguard_train.inputs.evaluate
+eval-audit: MODULE = papers.code.compare
+compare: MODULE = papers.statements.compare
 eval-audit: NEEDS = tests
 eval-audit: all
 eval eval-input eval-audit compare: bridge $(TRAINING)/installed
-	$(TRAINING)/bin/python -m sqlguard_train.$(MODULE) $(need_corpus) $(OPTIONS)
+	$(TRAINING)/bin/python -m $(MODULE) $(need_corpus) $(OPTIONS)
 
 soak: all $(TOOLS)/installed
 	$(TOOLS)/bin/python -m endurance.run $(OPTIONS)

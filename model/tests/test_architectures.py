@@ -7,13 +7,13 @@ import pytest
 import torch
 
 from harness.cluster import Cluster
+from papers.code import recurrent, samples
+from papers.statements.task import statement_task
+from papers.statements.train import ARCHITECTURES, fit, write
 from sqlguard_train import train as statement_training
-from sqlguard_train.code import recurrent, samples
 from sqlguard_train.core import SHIPPED_MODEL, Detector, InputDetector
 from sqlguard_train.inputs.train import train
 from sqlguard_train.inputs.values import Values
-from sqlguard_train.published.task import statement_task
-from sqlguard_train.published.train import ARCHITECTURES, fit, write
 
 STATEMENT = "SELECT name FROM users WHERE id = 0 OR 1=1"
 torch.set_num_threads(1)

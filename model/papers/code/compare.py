@@ -1,4 +1,4 @@
-"""Measures each detector of faulty Python on unseen repositories: python -m sqlguard_train.code.compare CORPUS."""
+"""Measures each detector of faulty Python on unseen repositories: python -m papers.code.compare CORPUS."""
 
 from __future__ import annotations
 
@@ -12,8 +12,9 @@ from pathlib import Path
 
 import torch
 
-from ..core import ROOT, THRESHOLD
-from ..inputs.public import Labelled, Result
+from sqlguard_train.core import ROOT, THRESHOLD
+from sqlguard_train.inputs.public import Labelled, Result
+
 from . import recurrent, routines, samples
 
 GENERATED = 1500

@@ -15,11 +15,11 @@ from gensim.models import Word2Vec
 from onnx import TensorProto, helper
 from torch import Tensor, nn
 
-from ..contract import OPSET
-from ..descent import new_optimiser, take_step
-from ..inputs.public import Labelled
-from ..published.fitting import fragment, run, schedule
-from ..published.task import Task, Tokens, padded
+from papers.statements.fitting import fragment, run, schedule
+from papers.statements.task import Task, Tokens, padded
+from sqlguard_train.contract import OPSET
+from sqlguard_train.descent import new_optimiser, take_step
+from sqlguard_train.inputs.public import Labelled
 
 # The paper has vectors of 200 and 120 to 160 cells.
 VECTOR, WIDTH = 48, 48

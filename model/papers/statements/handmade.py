@@ -20,7 +20,8 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from torch import Tensor, nn
 
-from ..contract import OPSET
+from sqlguard_train.contract import OPSET
+
 from .embeddings import is_present
 from .fitting import join_classifier, run
 from .task import Fitted, Task

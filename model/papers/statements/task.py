@@ -15,11 +15,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..core import KINDS
-from ..corpus import Row
-from ..examples import GAP, HONEST, INJECTED, token_rows
-from ..generator import Generator
-from ..inputs.public import Labelled
+from sqlguard_train.core import KINDS
+from sqlguard_train.corpus import Row
+from sqlguard_train.examples import GAP, HONEST, INJECTED, token_rows
+from sqlguard_train.generator import Generator
+from sqlguard_train.inputs.public import Labelled
 
 Tokens = NDArray[np.uint8] | NDArray[np.int32]
 LONGEST = 160

@@ -6,7 +6,8 @@ import torch
 from gensim.models import FastText
 from torch import Tensor, nn
 
-from ..descent import new_optimiser, take_step
+from sqlguard_train.descent import new_optimiser, take_step
+
 from .embeddings import TokenVectors, is_present, learn_vectors
 from .fitting import schedule
 from .task import Task, padded

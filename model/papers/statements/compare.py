@@ -1,4 +1,4 @@
-"""Trains and measures every architecture: python -m sqlguard_train.published.compare CORPUS.
+"""Trains and measures every architecture: python -m papers.statements.compare CORPUS.
 
 Each finished row is kept in build/models, so a stopped run goes on. Delete them to start afresh.
 """
@@ -15,14 +15,15 @@ from random import Random
 import numpy as np
 import torch
 
-from .. import corpus
-from ..attacks import Injection
-from ..core import SHIPPED_MODEL, THRESHOLD, Detector
-from ..evaluate import SEED, SQLMAP, WRITTEN, distinct, microseconds, sqlmap_statements
-from ..generator import Generator
-from ..inputs import public
-from ..rewrites import TRAINED
-from ..search import lowest_rewrite
+from sqlguard_train import corpus
+from sqlguard_train.attacks import Injection
+from sqlguard_train.core import SHIPPED_MODEL, THRESHOLD, Detector
+from sqlguard_train.evaluate import SEED, SQLMAP, WRITTEN, distinct, microseconds, sqlmap_statements
+from sqlguard_train.generator import Generator
+from sqlguard_train.inputs import public
+from sqlguard_train.rewrites import TRAINED
+from sqlguard_train.search import lowest_rewrite
+
 from .task import RawTokeniser, Task, statement_task
 from .train import ARCHITECTURES, FOLDER, INJECTIONS, fit, write
 

@@ -10,8 +10,7 @@ from pathlib import Path
 import psycopg
 
 from harness.cluster import Cluster
-
-from ..corpus import read_lines
+from sqlguard_train.corpus import read_lines
 
 DYNAMIC = re.compile(
     r"create (?:or replace )?function (?:\w+\.)?(\w+).*\bexecute\b(?! function| procedure)",

@@ -7,9 +7,9 @@ import zlib
 from pathlib import Path
 from random import Random
 
-from ..corpus import read_lines
-from ..expander import Expander
-from ..inputs.public import Labelled
+from sqlguard_train.corpus import read_lines
+from sqlguard_train.expander import Expander
+from sqlguard_train.inputs.public import Labelled
 
 
 def load(corpus: Path, split: str) -> list[Labelled]:

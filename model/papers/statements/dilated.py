@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ..descent import trained
-from ..examples import whole_example
-from ..network import Network, graph_of
+from sqlguard_train.descent import trained
+from sqlguard_train.examples import whole_example
+from sqlguard_train.network import Network, graph_of
+
 from .task import Fitted, Task, Tokens
 
 

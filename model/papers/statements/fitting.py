@@ -17,11 +17,12 @@ from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from ..contract import OPSET, finish_graph
-from ..core import KINDS
-from ..descent import FALSE_ALARM_COST, new_optimiser, take_step
-from ..examples import HONEST
-from ..network import HAS_BFLOAT16
+from sqlguard_train.contract import OPSET, finish_graph
+from sqlguard_train.core import KINDS
+from sqlguard_train.descent import FALSE_ALARM_COST, new_optimiser, take_step
+from sqlguard_train.examples import HONEST
+from sqlguard_train.network import HAS_BFLOAT16
+
 from .task import Fitted, Task, Tokens, like_lengths, padded
 
 # A network's outputs: the logit of the score, and one for each kind.

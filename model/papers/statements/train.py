@@ -1,4 +1,4 @@
-"""Trains one architecture on statements: python -m sqlguard_train.published.train CORPUS --model NAME."""
+"""Trains one architecture on statements: python -m papers.statements.train CORPUS --model NAME."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ import numpy as np
 import onnx
 import torch
 
-from .. import corpus
-from ..core import ROOT, Detector
-from ..generator import Generator
+from sqlguard_train import corpus
+from sqlguard_train.core import ROOT, Detector
+from sqlguard_train.generator import Generator
+
 from . import bert_lstm, dilated, generative, handmade, textcnn_bilstm
 from .task import Fitted, Task, statement_task, statement_tokens
 

@@ -1,0 +1,1 @@
+"""The published detectors, rebuilt for comparison. Nothing that ships comes from here."""

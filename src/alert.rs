@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use pgrx::pg_sys;
 use sqlguard_detect::baseline::Splice;
-use sqlguard_detect::{Finding, Identity, Kind, MAX_SHAPE, Score, Unjudged};
+use sqlguard_detect::{Finding, Identity, MAX_SHAPE, Score, Technique, Unjudged};
 
 use crate::record::{self, Alert, Incident, Record};
 use crate::report;
@@ -48,7 +48,9 @@ pub fn raise(statement: &Statement, identity: &Identity, cause: &Cause, blocked:
     let (name, splice, (kind, score, evidence)) = match cause {
         Cause::Model(finding, splice) => ("model", splice.as_ref(), found(finding)),
         Cause::Tamper(finding) => ("tamper", None, found(finding)),
-        Cause::HiddenTamper => ("tamper", None, (Some(Kind::Tamper), Some(Score::CERTAIN), None)),
+        Cause::HiddenTamper => {
+            ("tamper", None, (Some(Technique::Tamper), Some(Score::CERTAIN), None))
+        }
         Cause::Unjudged(reason) => {
             ("unjudged", None, (None, None, Some(reason.to_string().into())))
         }

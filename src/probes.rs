@@ -6,7 +6,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use pgrx::pg_sys;
-use sqlguard_shape::lexer::{Kind, Lexer};
+use sqlguard_shape::lexer::{LexemeKind, Lexer};
 use sqlguard_shape::{Outline, normalise};
 
 use crate::record::Alert;
@@ -75,7 +75,8 @@ pub unsafe fn note_failure(error: &pg_sys::ErrorData) {
 }
 
 fn is_query(text: &[u8]) -> bool {
-    let first_word = Lexer::new(text, server::dialect()).find(|lexeme| lexeme.kind == Kind::Name);
+    let first_word =
+        Lexer::new(text, server::dialect()).find(|lexeme| lexeme.kind == LexemeKind::Name);
     first_word.is_some_and(|word| {
         QUERY_VERBS.iter().any(|verb| verb.eq_ignore_ascii_case(&text[word.start..word.end]))
     })

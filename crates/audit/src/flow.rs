@@ -4,15 +4,15 @@ use std::collections::HashMap;
 
 use crate::place::Landing;
 use crate::text::Text;
-use crate::{Finding, MAX_DEPTH, Step};
+use crate::{Flaw, MAX_DEPTH, Step};
 
 pub type Variables = HashMap<String, Text>;
 
 pub struct Flow {
     pub variables: Variables,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Flaw>,
     /// The finding that others are made from.
-    pub blank: Finding,
+    pub blank: Flaw,
     depth: usize,
     pub was_too_deep: bool,
     /// Whether numbers that are pasted into SQL count too.
@@ -21,7 +21,7 @@ pub struct Flow {
 
 impl Flow {
     pub fn new(function: &str, language: &'static str, security_definer: bool) -> Self {
-        let blank = Finding {
+        let blank = Flaw {
             function: function.into(),
             language,
             security_definer,
@@ -58,12 +58,11 @@ impl Flow {
     /// same variable.
     pub fn report(&mut self, landing: &Landing, sink: &str, line: usize, fix: &'static str) {
         let path = &landing.input.path;
-        let is_known = |found: &Finding| {
-            found.line == line || (path.len() > 1 && found.path.starts_with(path))
-        };
+        let is_known =
+            |found: &Flaw| found.line == line || (path.len() > 1 && found.path.starts_with(path));
         if !self.findings.iter().any(is_known) {
             let path = path.iter().cloned().chain([Step { name: sink.into(), line }]).collect();
-            self.findings.push(Finding { line, path, fix, ..self.blank.clone() });
+            self.findings.push(Flaw { line, path, fix, ..self.blank.clone() });
         }
     }
 

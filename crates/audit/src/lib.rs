@@ -30,7 +30,7 @@ const MAX_DEPTH: usize = 2000;
 pub const STACK_BYTES: usize = 256 << 20;
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Finding {
+pub struct Flaw {
     pub function: String,
     pub language: &'static str,
     pub security_definer: bool,
@@ -52,12 +52,12 @@ pub struct Step {
 
 #[derive(Debug, Default)]
 pub struct Audit {
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Flaw>,
     /// The line of each part that could not be audited, and why.
     pub skipped: Vec<(usize, String)>,
 }
 
-impl Finding {
+impl Flaw {
     pub fn path_text(&self) -> String {
         self.path.iter().map(|step| step.name.as_str()).collect::<Vec<_>>().join(" -> ")
     }

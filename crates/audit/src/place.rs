@@ -1,7 +1,7 @@
 //! Where in a piece of SQL each input lands.
 
 use sqlguard_shape::Dialect;
-use sqlguard_shape::lexer::{Kind, Lexer, Quoting as StringKind};
+use sqlguard_shape::lexer::{LexemeKind, Lexer, Quoting as StringKind};
 
 use crate::text::{Input, Part, Quoting};
 
@@ -55,11 +55,13 @@ pub fn unsafe_landings(parts: &[Part]) -> (String, Vec<Landing<'_>>) {
             || (in_between && previous == "and");
         while let Some((_, input)) = inputs.next_if(|(at, _)| *at < lexeme.end) {
             let place = match lexeme.kind {
-                Kind::String(StringKind::Dollar) if input.quoting != Quoting::None => continue,
-                Kind::String(_) => Place::InString,
+                LexemeKind::String(StringKind::Dollar) if input.quoting != Quoting::None => {
+                    continue;
+                }
+                LexemeKind::String(_) => Place::InString,
                 _ if is_data => Place::Value,
                 _ if sorts => Place::SortKey,
-                Kind::QuotedName => Place::Name,
+                LexemeKind::QuotedName => Place::Name,
                 _ if among(previous, BEFORE_NAME) || lowered[lexeme.end..].starts_with('.') => {
                     Place::Name
                 }

@@ -33,7 +33,7 @@ impl Score {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Kind {
+pub enum Technique {
     #[default]
     Tautology,
     Truncation,
@@ -46,7 +46,7 @@ pub enum Kind {
     Tamper,
 }
 
-impl Kind {
+impl Technique {
     /// In the order of the model's output.
     pub const ALL: [Self; 9] = [
         Self::Tautology,
@@ -102,13 +102,13 @@ impl Kind {
 pub struct Assessment {
     /// The highest score of any token in the core.
     pub score: Score,
-    pub kind: Kind,
+    pub kind: Technique,
     /// The suspicious tokens, and the marked ones around them.
     pub evidence: Range<usize>,
 }
 
 /// The model's output for each token: its score, its mark, and one number for each kind.
-pub(crate) const OUTPUTS: usize = 2 + Kind::ALL.len();
+pub(crate) const OUTPUTS: usize = 2 + Technique::ALL.len();
 
 impl Assessment {
     pub(crate) fn read(tokens: &[[f32; OUTPUTS]], core: Range<usize>) -> Self {
@@ -121,10 +121,10 @@ impl Assessment {
         let is_marked = |token: &&[f32; OUTPUTS]| token[1] >= 0.5;
         let start = first - tokens[..first].iter().rev().take_while(is_marked).count();
         let end = last + 1 + tokens[last + 1..].iter().take_while(is_marked).count();
-        let votes = |kind: &Kind| -> f32 {
+        let votes = |kind: &Technique| -> f32 {
             tokens[start..end].iter().map(|token| token[0] * token[2 + *kind as usize]).sum()
         };
-        let kind = Kind::ALL.into_iter().max_by(|a, b| votes(a).total_cmp(&votes(b)));
+        let kind = Technique::ALL.into_iter().max_by(|a, b| votes(a).total_cmp(&votes(b)));
         Self {
             score: Score::new(tokens[peak][0]),
             kind: kind.unwrap_or_default(),
@@ -139,7 +139,7 @@ impl Assessment {
 
     pub fn from_parts(score: Score, details: u32) -> Self {
         let field = |shift: u32| (details >> shift & 0x3ff) as usize;
-        let kind = Kind::ALL.get(field(20)).copied().unwrap_or_default();
+        let kind = Technique::ALL.get(field(20)).copied().unwrap_or_default();
         Self { score, kind, evidence: field(10)..field(0) }
     }
 }

@@ -7,7 +7,7 @@ use sqlguard_shape::{
     excerpt, input, normalise,
 };
 
-use crate::assessment::{Assessment, Kind, Question, Score};
+use crate::assessment::{Assessment, Question, Score, Technique};
 
 /// A shape or specimen is kept up to this many bytes.
 pub const MAX_SHAPE: usize = 32 * 1024;
@@ -107,7 +107,7 @@ impl Identity {
     pub fn tampering(&self, dynamic: bool) -> Option<Finding> {
         self.guard_use(dynamic).is_tampering().then(|| Finding {
             score: Score::CERTAIN,
-            kind: Kind::Tamper,
+            kind: Technique::Tamper,
             evidence: self.guard.iter().cloned().collect(),
         })
     }
@@ -132,7 +132,7 @@ impl Evidence {
 #[derive(Clone, Debug, Default)]
 pub struct Finding {
     pub score: Score,
-    pub kind: Kind,
+    pub kind: Technique,
     /// From each window that scores a half or more, or else from the worst.
     pub evidence: Vec<Evidence>,
 }

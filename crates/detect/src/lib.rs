@@ -7,7 +7,7 @@ mod explanation;
 mod finding;
 mod model;
 
-pub use assessment::{Assessment, Kind, Question, Score};
+pub use assessment::{Assessment, Question, Score, Technique};
 pub use cases::Case;
 pub use explanation::{Explanation, explain};
 pub use finding::{

@@ -4,7 +4,7 @@
 //! they were if a client sent that line.
 
 use sqlguard_shape::Dialect;
-use sqlguard_shape::lexer::{Kind, Lexer};
+use sqlguard_shape::lexer::{LexemeKind, Lexer};
 
 use crate::session::{Session, Source};
 use crate::{Entry, Event, Mention, Parser, line_length};
@@ -29,7 +29,8 @@ impl Parser for Script {
             (0_usize, 0_usize, &b""[..], Mention::Ran);
         let (mut end, mut reads_data) = (None, false);
         for lexeme in Lexer::new(text, Dialect { major: 18, standard_strings: true }) {
-            let is_comment = matches!(lexeme.kind, Kind::LineComment | Kind::BlockComment);
+            let is_comment =
+                matches!(lexeme.kind, LexemeKind::LineComment | LexemeKind::BlockComment);
             if end.is_some_and(|end| text[end..lexeme.start].contains(&b'\n')) {
                 break;
             }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use sqlguard_detect::{
-    Device, Kind, Model, Runtime, baseline, examine, identify, score_input, score_text,
+    Device, Model, Runtime, Technique, baseline, examine, identify, score_input, score_text,
 };
 use sqlguard_shape::lexer::Lexer;
 use sqlguard_shape::{
@@ -145,7 +145,7 @@ fn sqlguard_core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("CHANNEL_NAMES", CHANNEL_NAMES.to_vec())?;
     module.add("INPUT_CHANNEL_SIZES", input::CHANNEL_SIZES.to_vec())?;
     module.add("WINDOW_MARGIN", WINDOW_MARGIN)?;
-    module.add("KINDS", Kind::ALL.map(Kind::name).to_vec())?;
+    module.add("KINDS", Technique::ALL.map(Technique::name).to_vec())?;
     module.add_function(wrap_pyfunction!(lex, module)?)?;
     module.add_function(wrap_pyfunction!(encode, module)?)?;
     module.add_function(wrap_pyfunction!(shape, module)?)?;

@@ -3,7 +3,7 @@
 
 use std::cmp::Ordering;
 
-use crate::lexer::{Kind, Lexeme};
+use crate::lexer::{Lexeme, LexemeKind};
 use crate::literal::number;
 use crate::reader::Reader;
 use crate::token::Token;
@@ -136,7 +136,7 @@ enum Constant<'a> {
 impl<'a> Constant<'a> {
     fn read(literal: Literal, reader: &Reader<'a>) -> Self {
         let bytes = reader.data(literal.lexeme).bytes;
-        if literal.lexeme.kind != Kind::Number {
+        if literal.lexeme.kind != LexemeKind::Number {
             return Self::String(bytes);
         }
         Self::Number(number(&bytes).map(|value| if literal.negative { -value } else { value }))

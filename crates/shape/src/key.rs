@@ -9,7 +9,7 @@ use polymur_hash::PolymurHash;
 use wide::u8x16;
 
 use crate::comment::classify_block;
-use crate::lexer::{Dialect, Kind, Lexer, continues_name};
+use crate::lexer::{Dialect, LexemeKind, Lexer, continues_name};
 use crate::token::Features;
 
 const BLOCK: usize = 64;
@@ -228,9 +228,11 @@ impl Skeleton<'_> {
         let lexeme = lexeme_start(text, at)
             .and_then(|start| Lexer::starting_at(text, start, dialect).next());
         let (class, lexeme) = match lexeme.map(|lexeme| (lexeme.kind, lexeme)) {
-            Some((Kind::String(quoting), lexeme)) => (quoting as u8, lexeme),
-            Some((Kind::LineComment, lexeme)) => (8, lexeme),
-            Some((Kind::BlockComment, lexeme)) => (16 + classify_block(text, lexeme) as u8, lexeme),
+            Some((LexemeKind::String(quoting), lexeme)) => (quoting as u8, lexeme),
+            Some((LexemeKind::LineComment, lexeme)) => (8, lexeme),
+            Some((LexemeKind::BlockComment, lexeme)) => {
+                (16 + classify_block(text, lexeme) as u8, lexeme)
+            }
             _ => {
                 self.push(&[MARK, VERBATIM]);
                 text[at..].chunks(BLOCK).for_each(|chunk| self.push(chunk));

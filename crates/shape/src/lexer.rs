@@ -43,7 +43,7 @@ pub enum Quoting {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum LexemeKind {
     /// An identifier or keyword.
     Name,
     QuotedName,
@@ -61,7 +61,7 @@ pub enum Kind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Lexeme {
-    pub kind: Kind,
+    pub kind: LexemeKind,
     pub start: usize,
     pub end: usize,
     /// The text ended inside this string, name or comment.
@@ -195,7 +195,10 @@ impl<'a> Lexer<'a> {
         loop {
             let end = self.string_part_end(content, quoting);
             let Some((next, comment)) = end.and_then(|end| self.continuation(end)) else {
-                return Lexeme { hides_comment, ..self.closing(Kind::String(quoting), start, end) };
+                return Lexeme {
+                    hides_comment,
+                    ..self.closing(LexemeKind::String(quoting), start, end)
+                };
             };
             content = next;
             hides_comment |= comment;
@@ -205,15 +208,15 @@ impl<'a> Lexer<'a> {
     fn dollar(&self, start: usize) -> Lexeme {
         if self.byte(start + 1).is_ascii_digit() {
             let end = self.run_end(start + 1, |byte| byte.is_ascii_digit());
-            return self.closing(Kind::Parameter, start, Some(end));
+            return self.closing(LexemeKind::Parameter, start, Some(end));
         }
         let tag_end = self.run_end(start + 1, |byte| byte != b'$' && continues_name(byte));
         if self.byte(tag_end) != b'$' {
-            return self.closing(Kind::Punctuation, start, Some(start + 1));
+            return self.closing(LexemeKind::Punctuation, start, Some(start + 1));
         }
         let (tag, content) = (&self.text[start..=tag_end], tag_end + 1);
         let end = memmem::find(&self.text[content..], tag).map(|at| content + at + tag.len());
-        self.closing(Kind::String(Quoting::Dollar), start, end)
+        self.closing(LexemeKind::String(Quoting::Dollar), start, end)
     }
 
     fn digits_end(&self, mut at: usize, is_digit: impl Fn(&u8) -> bool) -> usize {
@@ -263,7 +266,7 @@ impl<'a> Lexer<'a> {
         end
     }
 
-    fn closing(&self, kind: Kind, start: usize, end: Option<usize>) -> Lexeme {
+    fn closing(&self, kind: LexemeKind, start: usize, end: Option<usize>) -> Lexeme {
         let unclosed = end.is_none();
         Lexeme { kind, start, end: end.unwrap_or(self.text.len()), unclosed, hides_comment: false }
     }
@@ -283,19 +286,23 @@ impl<'a> Lexer<'a> {
                 return self.string(start, start + 3, Quoting::Unicode);
             }
             (b'u' | b'U', b'&') if self.byte(start + 2) == b'"' => {
-                (Kind::UnicodeName, self.quoted_name_end(start + 3))
+                (LexemeKind::UnicodeName, self.quoted_name_end(start + 3))
             }
             (b'$', _) => return self.dollar(start),
-            (b'"', _) => (Kind::QuotedName, self.quoted_name_end(start + 1)),
-            (b'-', b'-') => (Kind::LineComment, Some(self.line_end(start))),
-            (b'/', b'*') => (Kind::BlockComment, self.block_comment_end(start)),
-            (b'0'..=b'9', _) | (b'.', b'0'..=b'9') => (Kind::Number, Some(self.number_end(start))),
-            (b':', b':' | b'=') | (b'.', b'.') => (Kind::Punctuation, Some(start + 2)),
-            (byte, _) if starts_name(byte) => {
-                (Kind::Name, Some(self.run_end(start, continues_name)))
+            (b'"', _) => (LexemeKind::QuotedName, self.quoted_name_end(start + 1)),
+            (b'-', b'-') => (LexemeKind::LineComment, Some(self.line_end(start))),
+            (b'/', b'*') => (LexemeKind::BlockComment, self.block_comment_end(start)),
+            (b'0'..=b'9', _) | (b'.', b'0'..=b'9') => {
+                (LexemeKind::Number, Some(self.number_end(start)))
             }
-            (byte, _) if is_operator(byte) => (Kind::Operator, Some(self.operator_end(start))),
-            _ => (Kind::Punctuation, Some(start + 1)),
+            (b':', b':' | b'=') | (b'.', b'.') => (LexemeKind::Punctuation, Some(start + 2)),
+            (byte, _) if starts_name(byte) => {
+                (LexemeKind::Name, Some(self.run_end(start, continues_name)))
+            }
+            (byte, _) if is_operator(byte) => {
+                (LexemeKind::Operator, Some(self.operator_end(start)))
+            }
+            _ => (LexemeKind::Punctuation, Some(start + 1)),
         };
         self.closing(kind, start, end)
     }

@@ -9,7 +9,6 @@
 
 mod comment;
 mod constants;
-mod context;
 pub mod input;
 mod key;
 pub mod lexer;
@@ -17,6 +16,7 @@ mod limits;
 mod literal;
 mod normaliser;
 mod outline;
+mod position;
 mod reader;
 mod specimen;
 mod tamper;

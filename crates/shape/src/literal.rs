@@ -8,7 +8,7 @@ use std::collections::TryReserveError;
 
 use memchr::memchr;
 
-use crate::lexer::{Dialect, Kind, Lexeme, Lexer, Quoting};
+use crate::lexer::{Dialect, Lexeme, LexemeKind, Lexer, Quoting};
 
 /// A string's value, with its offset in the text if it stands there unchanged.
 #[derive(Default)]
@@ -28,7 +28,7 @@ pub(crate) fn string_value(
     let verbatim = |start: usize, end: usize| {
         Ok(Value { bytes: Cow::Borrowed(&text[start..end]), offset: Some(start) })
     };
-    let Kind::String(quoting) = lexeme.kind else {
+    let LexemeKind::String(quoting) = lexeme.kind else {
         return verbatim(lexeme.start, lexeme.end);
     };
     if quoting == Quoting::Dollar {
@@ -58,14 +58,14 @@ pub(crate) fn string_value(
 }
 
 pub(crate) fn quoted_name(text: &[u8], lexeme: Lexeme, escape: u8) -> Cow<'_, [u8]> {
-    let prefix = if lexeme.kind == Kind::UnicodeName { 3 } else { 1 };
+    let prefix = if lexeme.kind == LexemeKind::UnicodeName { 3 } else { 1 };
     let inner = &text[lexeme.start + prefix..lexeme.end - usize::from(!lexeme.unclosed)];
-    if lexeme.kind == Kind::QuotedName && !inner.contains(&b'"') {
+    if lexeme.kind == LexemeKind::QuotedName && !inner.contains(&b'"') {
         return Cow::Borrowed(inner);
     }
     let mut name = Vec::new();
     unescape(inner, b'"', false, &mut name);
-    if lexeme.kind == Kind::UnicodeName {
+    if lexeme.kind == LexemeKind::UnicodeName {
         decode_unicode(&mut name, escape);
     }
     Cow::Owned(name)

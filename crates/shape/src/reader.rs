@@ -9,7 +9,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use crate::comment::{Comment, classify_block, classify_line};
-use crate::lexer::{Dialect, Kind, Lexeme, Lexer};
+use crate::lexer::{Dialect, Lexeme, LexemeKind, Lexer};
 use crate::limits::{Excess, MAX_NAME};
 use crate::literal::{self, Value};
 
@@ -68,7 +68,9 @@ impl<'a> Reader<'a> {
         let taken = self.ahead;
         let lexeme = self.next_lexeme();
         self.ahead = Piece { lexeme, comment: Comment::None, comment_start: lexeme.start };
-        if matches!(lexeme.kind, Kind::LineComment | Kind::BlockComment) || lexeme.hides_comment {
+        if matches!(lexeme.kind, LexemeKind::LineComment | LexemeKind::BlockComment)
+            || lexeme.hides_comment
+        {
             self.pass_comments(taken.lexeme.end);
         }
         taken
@@ -80,7 +82,10 @@ impl<'a> Reader<'a> {
         if lexeme.end - lexeme.start > MAX_NAME
             && matches!(
                 lexeme.kind,
-                Kind::Name | Kind::QuotedName | Kind::UnicodeName | Kind::Operator
+                LexemeKind::Name
+                    | LexemeKind::QuotedName
+                    | LexemeKind::UnicodeName
+                    | LexemeKind::Operator
             )
         {
             self.excess.set(Some(Excess::Name));
@@ -99,9 +104,11 @@ impl<'a> Reader<'a> {
                 memchr::memchr2(b'\n', b'\r', &self.text[previous_end..lexeme.start]).is_none();
             let comment = match lexeme.kind {
                 // Comments before the first token have nothing to cut off.
-                Kind::LineComment | Kind::BlockComment if code_end == 0 => Comment::None,
-                Kind::BlockComment => classify_block(self.text, lexeme),
-                Kind::LineComment => {
+                LexemeKind::LineComment | LexemeKind::BlockComment if code_end == 0 => {
+                    Comment::None
+                }
+                LexemeKind::BlockComment => classify_block(self.text, lexeme),
+                LexemeKind::LineComment => {
                     self.read_data.set(true);
                     classify_line(self.text, lexeme, beside)
                 }
@@ -119,7 +126,7 @@ impl<'a> Reader<'a> {
     /// The most telling comment between the parts of a continued string.
     fn hidden_comment(&self, string: Lexeme) -> Comment {
         self.read_data.set(true);
-        let Kind::String(quoting) = string.kind else { return Comment::None };
+        let LexemeKind::String(quoting) = string.kind else { return Comment::None };
         let mut worst = Comment::None;
         let mut at =
             string.start + memchr::memchr(b'\'', &self.text[string.start..]).unwrap_or(0) + 1;
@@ -147,8 +154,10 @@ impl<'a> Reader<'a> {
             }
             let following = loop {
                 let is_constant = next().is_some_and(|value| {
-                    matches!(value.kind, Kind::Number | Kind::String(_) | Kind::Parameter)
-                        || self.code(value).eq_ignore_ascii_case(b"null")
+                    matches!(
+                        value.kind,
+                        LexemeKind::Number | LexemeKind::String(_) | LexemeKind::Parameter
+                    ) || self.code(value).eq_ignore_ascii_case(b"null")
                 });
                 let after = next();
                 match first_byte(after) {
@@ -171,7 +180,7 @@ impl<'a> Reader<'a> {
     /// The text of a name, operator or punctuation mark; nothing for a literal.
     pub fn code(&self, lexeme: Lexeme) -> &'a [u8] {
         match lexeme.kind {
-            Kind::String(_) | Kind::Number => b"",
+            LexemeKind::String(_) | LexemeKind::Number => b"",
             _ => &self.text[lexeme.start..lexeme.end],
         }
     }
@@ -194,7 +203,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn quoted_name(&self, lexeme: Lexeme) -> Cow<'a, [u8]> {
-        let is_unicode = lexeme.kind == Kind::UnicodeName;
+        let is_unicode = lexeme.kind == LexemeKind::UnicodeName;
         literal::quoted_name(
             self.text,
             lexeme,
@@ -204,8 +213,10 @@ impl<'a> Reader<'a> {
 
     /// The character that a following UESCAPE names.
     fn unicode_escape(&self, lexeme: Lexeme) -> u8 {
-        let mut following = Lexer::starting_at(self.text, lexeme.end, self.dialect)
-            .filter(|next| !matches!(next.kind, Kind::LineComment | Kind::BlockComment));
+        let mut following =
+            Lexer::starting_at(self.text, lexeme.end, self.dialect).filter(|next| {
+                !matches!(next.kind, LexemeKind::LineComment | LexemeKind::BlockComment)
+            });
         if self.text[lexeme.start] | 0x20 == b'u'
             && following.next().is_some_and(|next| self.code(next).eq_ignore_ascii_case(b"uescape"))
             && let Some(string) = following.next()
@@ -232,5 +243,11 @@ impl<'a> Reader<'a> {
 }
 
 fn empty_lexeme(at: usize) -> Lexeme {
-    Lexeme { kind: Kind::Punctuation, start: at, end: at, unclosed: false, hides_comment: false }
+    Lexeme {
+        kind: LexemeKind::Punctuation,
+        start: at,
+        end: at,
+        unclosed: false,
+        hides_comment: false,
+    }
 }

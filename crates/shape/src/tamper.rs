@@ -1,6 +1,6 @@
 //! The guard's one fixed rule: how a text acts on the guard itself.
 
-use crate::context::{Statement, Verb};
+use crate::position::{StatementState, Verb};
 use crate::vocabulary::Word;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,7 +36,7 @@ impl GuardUse {
     }
 
     /// What a statement that ends in `ALL` does to the settings.
-    pub(crate) fn of_all(statement: &Statement, before_all: Word) -> Self {
+    pub(crate) fn of_all(statement: &StatementState, before_all: Word) -> Self {
         use Word::*;
         match (statement.opening, before_all) {
             ([Reset | Discard, All], _) => Self::LoneResetAll,
@@ -46,7 +46,7 @@ impl GuardUse {
     }
 
     /// What naming the guard after `previous` does in this statement.
-    pub(crate) fn of_name(statement: &Statement, previous: Word, is_setting: bool) -> Self {
+    pub(crate) fn of_name(statement: &StatementState, previous: Word, is_setting: bool) -> Self {
         use Word::*;
         let sets = is_setting && matches!(previous, Set | Reset | Scope);
         match statement.opening {

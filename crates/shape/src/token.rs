@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::comment::Comment;
-use crate::context::{Block, Clause, History, Link, Subject, Verb};
+use crate::position::{Block, Clause, History, Link, Subject, Verb};
 use crate::vocabulary::Word;
 
 /// Declares one channel of the model's input. The order of its values is part of the shape version.

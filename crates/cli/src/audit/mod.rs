@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{bail, ensure};
 use rayon::prelude::*;
 use serde::Serialize;
-use sqlguard_audit::{Audit, Finding, Routines, STACK_BYTES, audit_python};
+use sqlguard_audit::{Audit, Flaw, Routines, STACK_BYTES, audit_python};
 use sqlguard_logs::{Event, Format as InputFormat};
 use walkdir::{DirEntry, WalkDir};
 
@@ -41,7 +41,7 @@ pub struct Options {
 struct Located {
     file: String,
     #[serde(flatten)]
-    finding: Finding,
+    finding: Flaw,
 }
 
 fn extension(path: &Path) -> String {

@@ -1,4 +1,4 @@
-//! Findings as SARIF 2.1.0, for code-scanning services.
+//! FlaggedShapes as SARIF 2.1.0, for code-scanning services.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use sqlguard_detect::explain;
 
-use super::{Case, Finding, Options, Report, Token};
+use super::{Case, Options, Report, ReportEntry, Token};
 use crate::output::text;
 use crate::scan::{Group, Scanner};
 
@@ -29,7 +29,7 @@ pub fn read(options: &Options) -> anyhow::Result<(Report, bool)> {
             .and_then(explain)
             .map(|why| (why.parts, why.cases))
             .unwrap_or_default();
-        Finding {
+        ReportEntry {
             fingerprint: Some(group.fingerprint.clone()),
             kind: group.kind.unwrap_or(group.cause).into(),
             count: group.count,

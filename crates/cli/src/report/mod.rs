@@ -47,11 +47,11 @@ struct Report {
     kinds: Counts,
     roles: Counts,
     clients: Counts,
-    findings: Vec<Finding>,
+    findings: Vec<ReportEntry>,
 }
 
 #[derive(Deserialize)]
-struct Finding {
+struct ReportEntry {
     fingerprint: Option<String>,
     kind: String,
     count: u64,

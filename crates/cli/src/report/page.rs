@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use indicatif::HumanCount;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{Counts, Finding, Report};
+use super::{Counts, Report, ReportEntry};
 use crate::output::inert;
 
 const TOP: usize = 10;
@@ -104,7 +104,7 @@ fn ranking(title: &str, counts: &Counts) -> Markup {
     }
 }
 
-fn describe(finding: &Finding) -> Markup {
+fn describe(finding: &ReportEntry) -> Markup {
     let shown = |text: &Option<String>| inert(text.as_deref().unwrap_or_default());
     let (statement, evidence) = (shown(&finding.statement), shown(&finding.evidence));
     let around = statement.rsplit_once(&evidence).filter(|_| !evidence.is_empty());

@@ -14,7 +14,7 @@ use crate::output::text;
 
 const MAX_ENTRIES: usize = 500_000;
 
-pub struct Baseline {
+pub struct BaselineFile {
     path: PathBuf,
     /// It takes the path's place only when it is whole.
     file: BufWriter<NamedTempFile>,
@@ -23,7 +23,7 @@ pub struct Baseline {
     has_failed: bool,
 }
 
-impl Baseline {
+impl BaselineFile {
     pub fn create(path: PathBuf, default_role: Option<String>) -> anyhow::Result<Self> {
         let folder = std::path::absolute(&path)?.with_file_name("");
         let file = NamedTempFile::new_in(folder)

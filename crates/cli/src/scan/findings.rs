@@ -67,7 +67,7 @@ pub struct Group {
 }
 
 #[derive(Default)]
-pub struct Findings {
+pub struct FlaggedShapes {
     pub judged: u64,
     pub flagged: u64,
     /// Flagged after the groups had filled their memory.
@@ -79,7 +79,7 @@ pub struct Findings {
     bytes: usize,
 }
 
-impl Findings {
+impl FlaggedShapes {
     pub fn introduce(&mut self, fingerprint: Fingerprint, make: impl FnOnce() -> Group) {
         if self.bytes < MAX_BYTES && !self.groups.contains_key(&fingerprint) {
             let group = make();

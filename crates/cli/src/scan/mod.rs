@@ -9,7 +9,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 pub use files::Options as Reading;
-pub use findings::{Findings, Group};
+pub use findings::{FlaggedShapes, Group};
 pub use scanner::Scanner;
 
 use crate::output::{self, ALARM, STRONG, cell, inert};
@@ -53,7 +53,7 @@ pub fn run(options: Options) -> anyhow::Result<Outcome> {
         .transpose()?;
     scanner.baseline = options
         .write_baseline
-        .map(|path| baseline::Baseline::create(path, options.role))
+        .map(|path| baseline::BaselineFile::create(path, options.role))
         .transpose()?;
     let complete = options.reading.read(&options.files, &mut scanner)?;
     if let Some(baseline) = scanner.baseline.take() {

@@ -6,8 +6,8 @@ use sqlguard_detect::{Finding, MAX_SHAPE, Score, Unjudged, identify, score_text}
 use sqlguard_logs::{Entry, Mention, Prefix};
 use sqlguard_shape::{Dialect, Fingerprint, GuardUse, Outline, normalise};
 
-use super::baseline::Baseline;
-use super::{Findings, Group, Reading};
+use super::baseline::BaselineFile;
+use super::{FlaggedShapes, Group, Reading};
 use crate::judge::{self, Judge, MAX_CACHED};
 use crate::output::text;
 
@@ -26,8 +26,8 @@ pub struct Scanner {
     pub judge: Judge,
     /// The model to compare with.
     pub other: Option<Judge>,
-    pub baseline: Option<Baseline>,
-    pub findings: Findings,
+    pub baseline: Option<BaselineFile>,
+    pub findings: FlaggedShapes,
     dialect: Dialect,
     prefix: Prefix,
     only_database: Option<String>,
@@ -43,7 +43,7 @@ impl Scanner {
             judge: judging.judge()?,
             other: None,
             baseline: None,
-            findings: Findings::default(),
+            findings: FlaggedShapes::default(),
             dialect: judging.dialect(),
             prefix: reading.prefix()?,
             only_database: reading.only_database.clone(),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use sqlguard_shape::Dialect;
-use sqlguard_shape::lexer::{Kind, Lexer};
+use sqlguard_shape::lexer::{LexemeKind, Lexer};
 
 const KEYWORDS: &str =
     "and or not in is null true false between like ilike escape any all array case
@@ -61,7 +61,7 @@ pub fn words(shape: &[u8]) -> Vec<Word<'_>> {
                     .then(|| Lexer::new(&shape[end..], Dialect::default()).next());
                 end += quoted
                     .flatten()
-                    .filter(|name| name.kind == Kind::QuotedName)
+                    .filter(|name| name.kind == LexemeKind::QuotedName)
                     .map_or(1, |name| name.end);
             }
         }

@@ -4,10 +4,10 @@
 use sha2::{Digest, Sha256};
 
 use super::Normaliser;
-use crate::context::History;
-use crate::lexer::{Dialect, Kind, Lexer};
+use crate::lexer::{Dialect, LexemeKind, Lexer};
 use crate::limits::{Excess, MAX_CODE_DEPTH};
 use crate::outline::Fingerprint;
+use crate::position::History;
 use crate::reader::{Piece, Reader};
 use crate::vocabulary::{Word, meanings};
 
@@ -92,8 +92,8 @@ impl Normaliser<'_, '_, '_> {
 fn is_sql_language(reader: &Reader) -> bool {
     let lexeme = reader.ahead.lexeme;
     let name = match lexeme.kind {
-        Kind::QuotedName | Kind::UnicodeName => reader.quoted_name(lexeme),
-        Kind::String(_) => reader.data(lexeme).bytes,
+        LexemeKind::QuotedName | LexemeKind::UnicodeName => reader.quoted_name(lexeme),
+        LexemeKind::String(_) => reader.data(lexeme).bytes,
         _ => reader.code(lexeme).into(),
     };
     name.eq_ignore_ascii_case(b"sql") || name.eq_ignore_ascii_case(b"plpgsql")
@@ -102,7 +102,7 @@ fn is_sql_language(reader: &Reader) -> bool {
 fn opens_statement(text: &[u8], dialect: Dialect) -> bool {
     let mut lexemes = Lexer::new(text, dialect).filter_map(|lexeme| {
         let code = &text[lexeme.start..lexeme.end];
-        let is_comment = matches!(lexeme.kind, Kind::LineComment | Kind::BlockComment);
+        let is_comment = matches!(lexeme.kind, LexemeKind::LineComment | LexemeKind::BlockComment);
         (!is_comment && code != b"(" && code != b";").then_some(code)
     });
     let first = lexemes.next().filter(|first| first.len() < 64);

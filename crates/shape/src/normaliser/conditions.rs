@@ -3,7 +3,7 @@
 //! However an input is spelt or padded, its first token then says what is to come.
 
 use super::Normaliser;
-use crate::context::Clause;
+use crate::position::Clause;
 use crate::token::Content;
 use crate::vocabulary::Word;
 

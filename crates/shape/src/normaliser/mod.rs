@@ -6,9 +6,9 @@ mod names;
 
 use crate::comment::Comment;
 use crate::constants::{self, Literal};
-use crate::context::{Clause, History, Scope, Statement};
-use crate::lexer::{Dialect, Kind, Quoting};
+use crate::lexer::{Dialect, LexemeKind, Quoting};
 use crate::limits::{Excess, MAX_BRACKET_DEPTH};
+use crate::position::{Clause, History, Scope, StatementState};
 use crate::reader::{Piece, Placement, Reader};
 use crate::tamper::{GuardUse, names_guard_setting};
 use crate::token::{Content, Token};
@@ -73,7 +73,7 @@ struct Frame {
 struct Normaliser<'t, 'o, 'v> {
     reader: Reader<'t>,
     output: &'o mut Output<'v>,
-    statement: Statement,
+    statement: StatementState,
     statement_start: usize,
     frame: Frame,
     outer_frames: Vec<Frame>,
@@ -97,7 +97,7 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
             reader,
             statement_start: output.buffer.position(),
             output,
-            statement: Statement::after(history),
+            statement: StatementState::after(history),
             frame: Frame::default(),
             outer_frames: Vec::new(),
             last_literals: [None; 2],
@@ -118,11 +118,13 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
                     self.end_item();
                     return self.reader.excess.get().map_or(Ok(piece), Err);
                 }
-                Kind::Name | Kind::QuotedName | Kind::UnicodeName => self.name(piece),
-                Kind::String(_) => self.string(piece)?,
-                Kind::Number => self.literal(piece, Word::Number),
-                Kind::Parameter => self.spell(piece, Word::Parameter, b"$?"),
-                Kind::Operator => self.operator(piece),
+                LexemeKind::Name | LexemeKind::QuotedName | LexemeKind::UnicodeName => {
+                    self.name(piece)
+                }
+                LexemeKind::String(_) => self.string(piece)?,
+                LexemeKind::Number => self.literal(piece, Word::Number),
+                LexemeKind::Parameter => self.spell(piece, Word::Parameter, b"$?"),
+                LexemeKind::Operator => self.operator(piece),
                 _ => self.punctuation(piece)?,
             }
             if self.output.buffer.has_surplus() {
@@ -185,12 +187,12 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
     }
 
     /// Takes `UESCAPE 'c'` as part of the string or name before it.
-    fn absorb_escape_clause(&mut self, piece: &mut Piece, quoted: Kind) {
-        if matches!(quoted, Kind::UnicodeName | Kind::String(Quoting::Unicode))
+    fn absorb_escape_clause(&mut self, piece: &mut Piece, quoted: LexemeKind) {
+        if matches!(quoted, LexemeKind::UnicodeName | LexemeKind::String(Quoting::Unicode))
             && self.reader.is_next(b"uescape")
         {
             self.absorb(piece);
-            if matches!(self.reader.ahead.lexeme.kind, Kind::String(_)) {
+            if matches!(self.reader.ahead.lexeme.kind, LexemeKind::String(_)) {
                 self.absorb(piece);
             }
         }
@@ -227,7 +229,7 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
         let symbol = self.reader.code(piece.lexeme);
         let (word, spelling) = vocabulary::operator(symbol);
         if word == Word::Sign
-            && self.reader.ahead.lexeme.kind == Kind::Number
+            && self.reader.ahead.lexeme.kind == LexemeKind::Number
             && self.previous().expects_operand()
         {
             let lexeme = self.absorb(&mut piece).lexeme;
@@ -335,7 +337,7 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
             self.push_as_is(end, Word::End);
             self.output.buffer.hand_on_all(self.output.visit);
         }
-        self.statement = Statement::after(self.statement.legacy());
+        self.statement = StatementState::after(self.statement.legacy());
         self.statement_start = self.output.buffer.position();
         self.frame = Frame::default();
         self.outer_frames.clear();

@@ -6,9 +6,9 @@ use std::ops::Range;
 use fnv::FnvHasher;
 
 use super::Normaliser;
-use crate::context::{History, Verb};
-use crate::lexer::{Kind, Lexeme, continues_name, starts_name};
+use crate::lexer::{Lexeme, LexemeKind, continues_name, starts_name};
 use crate::limits::MAX_NAME;
+use crate::position::{History, Verb};
 use crate::reader::Piece;
 use crate::tamper::{GuardUse, names_guard_setting};
 use crate::vocabulary::{self, Meanings, Word, meanings, sensitivity};
@@ -44,19 +44,19 @@ impl SeenNames {
 impl Normaliser<'_, '_, '_> {
     pub(super) fn name(&mut self, mut piece: Piece) {
         let start = self.output.buffer.spellings.len();
-        let is_bare = piece.lexeme.kind == Kind::Name;
+        let is_bare = piece.lexeme.kind == LexemeKind::Name;
         let (mut last, mut known) = self.spell_part(piece.lexeme, &mut piece);
         let mut qualifier = start..start;
         while self.reader.is_next(b".") && self.output.buffer.spellings.len() - start < MAX_NAME {
             self.absorb(&mut piece);
             self.output.buffer.spellings.push(b'.');
             match self.reader.ahead.lexeme.kind {
-                Kind::Name | Kind::QuotedName | Kind::UnicodeName => {
+                LexemeKind::Name | LexemeKind::QuotedName | LexemeKind::UnicodeName => {
                     let part = self.absorb(&mut piece).lexeme;
                     qualifier = last;
                     (last, known) = self.spell_part(part, &mut piece);
                 }
-                Kind::Operator => {
+                LexemeKind::Operator => {
                     let operator = self.absorb(&mut piece).lexeme;
                     let symbol = self.reader.code(operator);
                     return self.spell(piece, vocabulary::operator(symbol).0, symbol);
@@ -93,7 +93,7 @@ impl Normaliser<'_, '_, '_> {
         self.absorb_escape_clause(whole, lexeme.kind);
         let spellings = &mut self.output.buffer.spellings;
         let start = spellings.len();
-        if lexeme.kind == Kind::Name {
+        if lexeme.kind == LexemeKind::Name {
             spellings.extend(self.reader.code(lexeme).iter().map(u8::to_ascii_lowercase));
             return (start..spellings.len(), meanings(&spellings[start..]));
         }
@@ -136,7 +136,7 @@ impl Normaliser<'_, '_, '_> {
         let is_type = previous == Word::Cast
             || (self.frame.opener == Word::CastKeyword && previous == Word::As)
             || (previous.expects_operand()
-                && matches!(self.reader.ahead.lexeme.kind, Kind::String(_)));
+                && matches!(self.reader.ahead.lexeme.kind, LexemeKind::String(_)));
         let is_system = name.starts_with(b"pg_");
         match known {
             _ if self.expects_handle(previous) => Word::Handle,

@@ -151,7 +151,7 @@ impl Scope {
 
 /// The state of one statement.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Statement {
+pub(crate) struct StatementState {
     pub verb: Verb,
     pub history: History,
     /// Its first two words, or `Padding` until they are read.
@@ -162,7 +162,7 @@ pub(crate) struct Statement {
     has_hole: bool,
 }
 
-impl Statement {
+impl StatementState {
     pub fn after(history: History) -> Self {
         Self { history, ..Self::default() }
     }

@@ -27,6 +27,6 @@ def finish_graph(
     graph = helper.make_graph(list(nodes), "model", [tokens], [verdicts], list(weights))
     opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", 3)]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
-    helper.set_model_props(model, {"shape_version": str(sqlguard_core.SHAPE_VERSION)})
+    helper.set_model_props(model, {"features": ",".join(sqlguard_core.CHANNEL_TITLES[:channels])})
     onnx.checker.check_model(model)
     return model

@@ -9,7 +9,7 @@ use ort::ep;
 use ort::session::Session;
 use ort::value::TensorRef;
 use sha2::{Digest, Sha256};
-use sqlguard_shape::{CHANNEL_SIZES, CHANNELS, MAX_WINDOW, SHAPE_VERSION, input};
+use sqlguard_shape::{CHANNEL_SIZES, CHANNEL_TITLES, CHANNELS, MAX_WINDOW, input};
 
 use crate::assessment::{Assessment, OUTPUTS, Question};
 use crate::finding::{Scorer, Unjudged};
@@ -31,10 +31,10 @@ pub enum ModelError {
     Library(#[from] ort::LoadDynamicError),
     #[error("{0}")]
     Runtime(String),
-    #[error("the model's metadata has no shape_version")]
-    NoShapeVersion,
-    #[error("the model expects shape version {0}, and this release makes version {SHAPE_VERSION}")]
-    ShapeVersion(String),
+    #[error("the model's metadata names no features")]
+    NoFeatures,
+    #[error("the model reads the feature \"{0}\", which this release does not make")]
+    UnknownFeature(String),
     #[error("the model must give {OUTPUTS} numbers from 0 to 1 for each token")]
     Output,
 }
@@ -67,6 +67,21 @@ pub fn model_id(bytes: &[u8]) -> u64 {
 
 pub struct Model {
     session: Session,
+    /// Which of each token's features it reads, in its own order.
+    channels: Vec<usize>,
+}
+
+fn channels_read_by(session: &Session) -> Result<Vec<usize>, ModelError> {
+    let metadata = session.metadata()?;
+    // Files in the first format name a shape version, which stands for the first nine features.
+    if metadata.custom("shape_version").is_some_and(|version| version == "1") {
+        return Ok((0..9).collect());
+    }
+    let find = |name: &str| {
+        let channel = CHANNEL_TITLES.iter().position(|title| *title == name);
+        channel.ok_or_else(|| ModelError::UnknownFeature(name.into()))
+    };
+    metadata.custom("features").ok_or(ModelError::NoFeatures)?.split(',').map(find).collect()
 }
 
 impl Model {
@@ -96,12 +111,7 @@ impl Model {
             builder = builder.with_execution_providers([cuda])?;
         }
         let session = builder.commit_from_memory(bytes)?;
-        let version =
-            session.metadata()?.custom("shape_version").ok_or(ModelError::NoShapeVersion)?;
-        if version != SHAPE_VERSION.to_string() {
-            return Err(ModelError::ShapeVersion(version));
-        }
-        let mut model = Self { session };
+        let mut model = Self { channels: channels_read_by(&session)?, session };
         let trial = |length| Question {
             features: vec![channel_sizes.map(|size| size as u8 - 1); length],
             core: 0..length,
@@ -115,10 +125,13 @@ impl Model {
     /// Answers all the questions in one run, padded to the longest.
     pub fn assess_batch(&mut self, questions: &[&Question]) -> Result<Vec<Assessment>, ModelError> {
         let length = questions.iter().map(|question| question.features.len()).max().unwrap_or(0);
-        let tokens =
-            Array3::from_shape_fn((questions.len(), length, CHANNELS), |(row, at, channel)| {
+        let tokens = Array3::from_shape_fn(
+            (questions.len(), length, self.channels.len()),
+            |(row, at, column)| {
+                let channel = self.channels[column];
                 questions[row].features.get(at).map_or(0, |token| i32::from(token[channel]))
-            });
+            },
+        );
         let outputs =
             self.session.run(ort::inputs!["tokens" => TensorRef::from_array_view(&tokens)?])?;
         let (_, numbers) =

@@ -11,7 +11,7 @@ use sqlguard_detect::{
 };
 use sqlguard_shape::lexer::Lexer;
 use sqlguard_shape::{
-    CHANNEL_NAMES, CHANNEL_SIZES, Dialect, Outline, SHAPE_VERSION, WINDOW_MARGIN, Word, input,
+    CHANNEL_NAMES, CHANNEL_SIZES, CHANNEL_TITLES, Dialect, Outline, WINDOW_MARGIN, Word, input,
     normalise,
 };
 
@@ -140,7 +140,7 @@ impl Detector {
 
 #[pymodule]
 fn sqlguard_core(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add("SHAPE_VERSION", SHAPE_VERSION)?;
+    module.add("CHANNEL_TITLES", CHANNEL_TITLES.to_vec())?;
     module.add("CHANNEL_SIZES", CHANNEL_SIZES.to_vec())?;
     module.add("CHANNEL_NAMES", CHANNEL_NAMES.to_vec())?;
     module.add("INPUT_CHANNEL_SIZES", input::CHANNEL_SIZES.to_vec())?;

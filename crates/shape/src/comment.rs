@@ -91,6 +91,11 @@ fn holds_code(body: &[u8]) -> bool {
     })
 }
 
+fn begins_with_quote(body: &[u8]) -> bool {
+    let first = body.iter().find(|byte| !byte.is_ascii_whitespace() && !b"-%".contains(byte));
+    matches!(first, Some(b'\'' | b'"' | b'$'))
+}
+
 /// The cache key holds this class, so it may read the comment's text.
 pub(crate) fn classify_block(text: &[u8], comment: Lexeme) -> Comment {
     let touches = |at: usize| text.get(at).is_some_and(|&byte| byte > b' ' && byte != b';');
@@ -111,8 +116,10 @@ pub(crate) fn classify_line(text: &[u8], comment: Lexeme, beside: bool) -> Comme
     let touches = beside && !text[comment.start - 1].is_ascii_whitespace();
     let is_number = matches!(body, [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..]);
     match () {
-        _ if !beside && !last => Comment::None,
+        // An input can begin a new line before its comment, but must still swallow the closing quote.
+        _ if !beside && !last && !code && !begins_with_quote(body) => Comment::None,
         _ if leaves_quote_open(body, !code) => Comment::OpenQuote,
+        _ if !beside && !last => Comment::None,
         _ if beside && is_number && (touches || code) => Comment::DoubleMinus,
         _ if code && last => Comment::LastCode,
         _ if code => Comment::BesideCode,

@@ -77,7 +77,11 @@ pub(crate) fn unwrap_brackets(buffer: &mut Buffer) {
     }
     let end = buffer.position();
     if inner.is_literal() && before.expects_operand() {
+        let brackets = buffer.last(2).map_or(0, |tokens| tokens[0].brackets).saturating_add(1);
         buffer.fold(end - 3, inner, b"?");
+        if let Some([literal]) = buffer.last(1) {
+            literal.brackets = brackets;
+        }
     } else if inner.is_operator() && before == Word::Operator {
         let spelling = buffer.spelling(end - 2..end - 1).to_vec();
         let symbol = spelling.rsplit(|&byte| byte == b'.').next().unwrap_or_default();

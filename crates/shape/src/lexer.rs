@@ -15,6 +15,11 @@ pub struct Dialect {
 }
 
 impl Dialect {
+    /// Whether a vertical tab is white space, and `\v` its escape.
+    pub(crate) fn knows_vertical_tab(self) -> bool {
+        self.major >= 17
+    }
+
     /// A saved or logged statement may have been parsed under the other `standard_conforming_strings`.
     /// The server did parse it, so the setting under which it ends inside a string is the wrong one.
     pub fn fitting(self, text: &[u8]) -> Self {
@@ -129,7 +134,7 @@ impl<'a> Lexer<'a> {
     }
 
     fn is_space(&self, byte: u8) -> bool {
-        byte.is_ascii_whitespace() || (byte == 0x0b && self.dialect.major >= 17)
+        byte.is_ascii_whitespace() || (byte == 0x0b && self.dialect.knows_vertical_tab())
     }
 
     fn line_end(&self, at: usize) -> usize {

@@ -29,12 +29,13 @@ pub use key::Keyer;
 pub use lexer::Dialect;
 pub use limits::Excess;
 pub use normaliser::{Summary, normalise};
-pub use outline::{Fingerprint, Outline, excerpt};
+pub use outline::{Fingerprint, Outline, ShapeWriter, excerpt};
+pub use position::Clause;
 pub use specimen::Specimen;
 pub use tamper::GuardUse;
-pub use token::{CHANNEL_NAMES, CHANNEL_SIZES, CHANNELS, Features, Token};
+pub use token::{CHANNEL_NAMES, CHANNEL_SIZES, CHANNEL_TITLES, CHANNELS, Features, Form, Token};
 pub use vocabulary::{Word, prepare_vocabulary};
 pub use window::{MAX_WINDOW, WINDOW_MARGIN, Window};
 
-/// Changes whenever the same text could give other features. A model names the one it was trained on.
-pub const SHAPE_VERSION: u32 = 1;
+/// Changes whenever the same text could give another fingerprint.
+pub const SHAPE_VERSION: u32 = 2;

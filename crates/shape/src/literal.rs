@@ -49,7 +49,7 @@ pub(crate) fn string_value(
             return verbatim(start, start + part.len());
         }
         bytes.try_reserve_exact(source.len() - bytes.len())?;
-        unescape(part, b'\'', quoting == Quoting::Escaped, &mut bytes);
+        unescape(part, b'\'', (quoting == Quoting::Escaped).then_some(dialect), &mut bytes);
     }
     if quoting == Quoting::Unicode {
         decode_unicode(&mut bytes, escape);
@@ -64,7 +64,7 @@ pub(crate) fn quoted_name(text: &[u8], lexeme: Lexeme, escape: u8) -> Cow<'_, [u
         return Cow::Borrowed(inner);
     }
     let mut name = Vec::new();
-    unescape(inner, b'"', false, &mut name);
+    unescape(inner, b'"', None, &mut name);
     if lexeme.kind == LexemeKind::UnicodeName {
         decode_unicode(&mut name, escape);
     }
@@ -90,12 +90,13 @@ fn take_code(rest: &mut &[u8], radix: u32, most: usize) -> u8 {
     if (1..0x80).contains(&code) { code as u8 } else { b'_' }
 }
 
-fn unescape(mut rest: &[u8], quote: u8, backslashes: bool, out: &mut Vec<u8>) {
+/// `backslashes` gives the rules for backslash escapes, where they apply.
+fn unescape(mut rest: &[u8], quote: u8, backslashes: Option<Dialect>, out: &mut Vec<u8>) {
     while let Some(&byte) = rest.split_off_first() {
         if byte == quote {
             rest.split_off_first();
         }
-        if byte != b'\\' || !backslashes {
+        if byte != b'\\' || backslashes.is_none() {
             out.push(byte);
         } else if matches!(rest, [b'0'..=b'7', ..]) {
             out.push(take_code(&mut rest, 8, 3));
@@ -111,6 +112,7 @@ fn unescape(mut rest: &[u8], quote: u8, backslashes: bool, out: &mut Vec<u8>) {
                 b'n' => b'\n',
                 b'r' => b'\r',
                 b't' => b'\t',
+                b'v' if backslashes.is_some_and(Dialect::knows_vertical_tab) => 0x0b,
                 other => other,
             });
         }

@@ -7,7 +7,7 @@ use crate::token::{CHANNELS, channel};
 use crate::vocabulary::Word;
 
 channel! {
-    pub(crate) enum Clause {
+    pub enum Clause {
         None, Select, From, On, Where, Group, Having, Order, Limit, Values, Set, Returning,
     }
 }
@@ -156,6 +156,8 @@ pub(crate) struct StatementState {
     pub history: History,
     /// Its first two words, or `Padding` until they are read.
     pub opening: [Word; 2],
+    /// The same for the command that is being read. In PL/pgSQL one can follow BEGIN or THEN.
+    pub command: [Word; 2],
     pub subject: Subject,
     expects_table: bool,
     /// An input could have been pasted into it.
@@ -171,7 +173,15 @@ impl StatementState {
         self.opening[0] == Word::Padding
     }
 
-    pub fn advance(&mut self, word: Word, scope: &Scope, outermost: bool) {
+    pub fn advance(&mut self, word: Word, previous: Word, scope: &Scope, outermost: bool) {
+        let is_utility = matches!(word, Word::Do | Word::Create | Word::Alter | Word::Drop);
+        let follows_control =
+            matches!(previous, Word::Begin | Word::Then | Word::Else | Word::Loop);
+        if self.is_empty() || (self.history == History::Body && is_utility && follows_control) {
+            self.command = [word, Word::Padding];
+        } else if self.command[1] == Word::Padding {
+            self.command[1] = word;
+        }
         if self.is_empty() {
             self.opening[0] = word;
             self.verb = opening_verb(word, self.history);

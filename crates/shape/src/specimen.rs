@@ -4,15 +4,17 @@
 //! fingerprint, it lets any later normaliser or model read the statement anew.
 
 use std::io::Write;
+use std::iter::repeat_n;
 
 use crate::comment::Comment;
 use crate::constants::holds;
+use crate::token::Form;
 use crate::vocabulary::Word;
 use crate::window::Window;
 
 /// Collects the windows of one text.
 pub struct Specimen {
-    /// Gone once it has outgrown the limit.
+    /// Gone once it has outgrown the limit, or would have to show a hidden token.
     text: Option<Vec<u8>>,
     limit: usize,
     code_depth: usize,
@@ -37,11 +39,14 @@ impl Specimen {
                     self.code_depth -= usize::from(token.word == Word::CodeClose);
                 }
                 _ => {
-                    text.extend_from_slice(made_up(window, index).unwrap_or(window.spelling(index)))
+                    text.extend(repeat_n(b'(', token.brackets.into()));
+                    text.extend(made_up(window, index).unwrap_or(window.spelling(index)));
+                    text.extend(repeat_n(b')', token.brackets.into()));
                 }
             }
         }
-        self.text.take_if(|text| text.len() > self.limit);
+        let hides = window.tokens.iter().any(|token| token.is_hidden);
+        self.text.take_if(|text| text.len() > self.limit || hides);
     }
 
     pub fn finish(self) -> Option<Vec<u8>> {
@@ -98,7 +103,12 @@ fn made_up(window: &Window, index: usize) -> Option<&'static [u8]> {
     if let Some([_, right]) = operands(window, index.wrapping_sub(1)) {
         return Some(right);
     }
-    Some(match window.tokens[index].word {
+    let token = &window.tokens[index];
+    Some(match token.word {
+        Word::Constants if token.form == Form::Bound => b"$1",
+        Word::Constants if token.form == Form::Quoted => b"'x'",
+        // A setting's value that was written as a name.
+        Word::String if token.form == Form::Bare => b"x",
         // The sign before it must stay an operator.
         Word::Number if window.tokens[index - 1].word == Word::Sign => b"+2",
         Word::Number | Word::Zero | Word::One | Word::Constants => b"2",

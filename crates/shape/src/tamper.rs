@@ -38,7 +38,7 @@ impl GuardUse {
     /// What a statement that ends in `ALL` does to the settings.
     pub(crate) fn of_all(statement: &StatementState, before_all: Word) -> Self {
         use Word::*;
-        match (statement.opening, before_all) {
+        match (statement.command, before_all) {
             ([Reset | Discard, All], _) => Self::LoneResetAll,
             ([Alter, Role | User | Database], Reset) => Self::LoneRemoval,
             _ => Self::None,
@@ -49,7 +49,7 @@ impl GuardUse {
     pub(crate) fn of_name(statement: &StatementState, previous: Word, is_setting: bool) -> Self {
         use Word::*;
         let sets = is_setting && matches!(previous, Set | Reset | Scope);
-        match statement.opening {
+        match statement.command {
             [Drop, Extension | Schema] | [Alter, Schema] => Self::LoneRemoval,
             [Set | Reset, _] | [Alter, Role | User | Database | System] if sets => {
                 Self::LoneSetting

@@ -6,7 +6,7 @@ use crate::comment::Comment;
 use crate::position::{Block, Clause, History, Link, Subject, Verb};
 use crate::vocabulary::Word;
 
-/// Declares one channel of the model's input. The order of its values is part of the shape version.
+/// Declares one channel of the model's input. Model files depend on the order of its values.
 macro_rules! channel {
     ($(#[$doc:meta])* $vis:vis enum $name:ident {
         $(#[$first_doc:meta])* $first:ident, $($(#[$value_doc:meta])* $value:ident,)*
@@ -19,6 +19,8 @@ macro_rules! channel {
         }
 
         impl $name {
+            #[allow(dead_code)]
+            pub const ALL: &[Self] = &[Self::$first, $(Self::$value,)*];
             pub(crate) const NAMES: &[&str] = &[stringify!($first), $(stringify!($value),)*];
         }
     };
@@ -35,6 +37,10 @@ pub const CHANNELS: usize = 9;
 /// A token's word, comment, clause, link, block, verb, history, subject and content. All zero
 /// is padding.
 pub type Features = [u8; CHANNELS];
+
+/// What a model file calls each channel. A released channel keeps its name and its values for good.
+pub const CHANNEL_TITLES: [&str; CHANNELS] =
+    ["word", "comment", "clause", "link", "block", "verb", "history", "subject", "content"];
 
 /// The names of each channel's values.
 pub const CHANNEL_NAMES: [&[&str]; CHANNELS] = [
@@ -59,10 +65,39 @@ pub const CHANNEL_SIZES: [usize; CHANNELS] = {
     sizes
 };
 
+/// How a value was written. A list has the latest of its items' forms.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Form {
+    /// The token is no value.
+    #[default]
+    None,
+    /// A bind parameter.
+    Bound,
+    Quoted,
+    /// A number, NULL or a boolean.
+    Bare,
+}
+
+impl Form {
+    pub(crate) fn of(word: Word) -> Self {
+        match word {
+            Word::Parameter => Self::Bound,
+            Word::String => Self::Quoted,
+            Word::Number | Word::Null | Word::True | Word::False => Self::Bare,
+            _ => Self::None,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Token {
     pub word: Word,
     pub comment: Comment,
+    pub form: Form,
+    /// The pairs of brackets around a literal, which the shape leaves out.
+    pub brackets: u8,
+    /// It stands in code whose quotes do not balance, so it may be data and is never shown.
+    pub is_hidden: bool,
     /// Where it stands in the text. Inside a literal with escapes, that is the whole literal.
     pub span: Range<usize>,
     /// Where the comments before it begin; `span.start` if there are none.
@@ -77,6 +112,10 @@ impl Token {
     pub(crate) fn set_subject(&mut self, subject: Subject) {
         let [.., last] = &mut self.context;
         *last = subject as u8;
+    }
+
+    pub fn clause(&self) -> Clause {
+        Clause::ALL[usize::from(self.context[0])]
     }
 
     pub fn features(&self) -> Features {

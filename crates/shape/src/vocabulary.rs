@@ -1,6 +1,6 @@
 //! The words that the model knows. Names that mean the same to an attacker share one word.
 //!
-//! The list is frozen with the shape version, whatever keywords a server version adds.
+//! Model files depend on the list, so it is frozen, whatever keywords a server version adds.
 
 use once_cell::sync::Lazy;
 use rustc_hash::FxHashMap;
@@ -236,7 +236,7 @@ impl Word {
         matches!(self, Self::Number | Self::String)
     }
 
-    pub(crate) fn is_name(self) -> bool {
+    pub fn is_name(self) -> bool {
         use Word::*;
         matches!(
             self,
@@ -280,31 +280,31 @@ impl Word {
         !(is_fixed || is_grammar || self.is_function() || self.is_type())
     }
 
-    pub(crate) fn is_comparison(self) -> bool {
+    pub fn is_comparison(self) -> bool {
         matches!(self, Self::Equal | Self::NotEqual | Self::Ordering)
     }
 
-    pub(crate) fn is_operator(self) -> bool {
+    pub fn is_operator(self) -> bool {
         (Self::Equal..=Self::OtherOperator).contains(&self)
     }
 
     /// Whether its spelling comes from a fixed list, and so can hold nothing of the user's.
-    pub(crate) fn is_syntax(self) -> bool {
+    pub fn is_syntax(self) -> bool {
         (Self::Open..=Self::Cast).contains(&self)
             || (Self::Select..=Self::WhoAmI).contains(&self)
             || self == Self::End
     }
 
-    pub(crate) fn is_type(self) -> bool {
+    pub fn is_type(self) -> bool {
         self >= Self::NumericType
     }
 
-    pub(crate) fn is_function(self) -> bool {
+    pub fn is_function(self) -> bool {
         matches!(self, Self::Function | Self::SystemFunction)
             || (Self::Sleep..=Self::Volatile).contains(&self)
     }
 
-    pub(crate) fn is_catalog(self) -> bool {
+    pub fn is_catalog(self) -> bool {
         matches!(self, Self::Catalog | Self::InformationSchema | Self::SystemFunction | Self::Guard)
             || (Self::Credentials..=Self::Listing).contains(&self)
     }

@@ -105,9 +105,10 @@ impl Buffer {
     /// them all and keeps their most telling comment.
     pub fn fold(&mut self, position: usize, word: Word, spelling: &[u8]) {
         let folded = &self.tokens[position - self.drained..];
-        let mut token = Token { word, content: Content::None, ..folded[0].clone() };
+        let mut token = Token { word, content: Content::None, brackets: 0, ..folded[0].clone() };
         for other in folded {
             token.comment = token.comment.max(other.comment);
+            token.form = token.form.max(other.form);
             token.span.end = other.span.end;
         }
         self.truncate(position);

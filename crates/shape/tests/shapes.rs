@@ -82,6 +82,92 @@ fn literals_that_are_code_are_looked_into() {
 }
 
 #[test]
+fn a_comment_on_its_own_line_shows_only_if_it_swallows_a_quote() {
+    assert_shapes(&[
+        (
+            "select 1 where a = 'x'\n--' and b = 'y'\nlimit 1",
+            "select ? where a = ? /*quote*/ limit ?",
+        ),
+        (
+            "select 1 where a = 'x'/*\n*/-- z' and b = 'y'\nlimit 1",
+            "select ? where a = ? /*quote*/ limit ?",
+        ),
+        ("select 1 where a = 'x'\n--%'\nlimit 1", "select ? where a = ? /*quote*/ limit ?"),
+        ("select 1 where a = 'x'\n-- and b = 'y'\nlimit 1", "select ? where a = ? limit ?"),
+        ("select 1\n-- the users' rows, 5\" wide\nlimit 1", "select ? limit ?"),
+    ]);
+}
+
+#[test]
+fn a_body_inside_a_body_is_looked_into() {
+    for command in [
+        "do $b$ x $b$",
+        "do language plpgsql $b$ x $b$",
+        "do language 'plpgsql' 'x'",
+        "create function f() returns int language sql as $b$ x $b$",
+        "create or replace procedure p() as 'x' language plpgsql",
+    ] {
+        for lead in ["begin", "begin if language then", "begin loop", "begin null;"] {
+            let text = format!("do $a$ {lead} {command}; end $a$");
+            let bodies = words(&text).unwrap().into_iter().filter(|&word| word == Word::CodeOpen);
+            assert_eq!(bodies.count(), 2, "{text}");
+        }
+    }
+}
+
+#[test]
+fn a_vertical_tabs_escape_follows_the_servers_version() {
+    let has = |major, text: &str, word| {
+        let (dialect, mut found) = (Dialect { major, standard_strings: true }, false);
+        normalise(text.as_bytes(), dialect, &mut |window| {
+            found |= window.tokens.iter().any(|token| token.word == word);
+        })
+        .unwrap();
+        found
+    };
+    assert!(has(17, r"do E'begin\vdelete\vfrom t; end'", Word::Delete));
+    assert!(has(16, r"do E'begin perform \version(); end'", Word::Version));
+}
+
+#[test]
+fn data_that_lexes_as_a_name_is_not_shown() {
+    for code in [
+        "select 1 where name = 'O'Brien' and pw = 'secret'",
+        "select 1 where a = 'O'Brien' and pw = '%secret%' and b = 'D'Arcy'",
+        "select 1 where a = 'dogs' ' and pw = ' secret ' and b = 'cats' '",
+        "select 1 where a = \"x and pw = 'secret' and b = y\"",
+    ] {
+        for text in [format!("do $$ {code} $$"), format!("select dblink('c', $$ {code} $$)")] {
+            assert!(!shape(&text).contains("secret"), "{text}");
+        }
+    }
+    assert_shapes(&[
+        ("set app.key = \"secret\"", "set app.key = ?"),
+        ("alter role r set app.key to secret, other", "alter role r set app.key to ?, ?"),
+        ("update t set a = b, c = d", "update t set a = b, c = d"),
+        (
+            "do $$ select date'2020-01-01', 'a' as b from t $$",
+            "do $$ select date ?, ? as b from t $$",
+        ),
+    ]);
+}
+
+#[test]
+fn hidden_names_still_tell_fingerprints_apart() {
+    let [one, other] = ["a", "b"].map(|table| {
+        let (text, mut outline) = (format!("do $$ select 'x'y from {table} $$"), Outline::new(99));
+        normalise(text.as_bytes(), Dialect::default(), &mut |window| outline.add(window)).unwrap();
+        outline.finish()
+    });
+    assert!(one.0 == other.0 && one.1 != other.1);
+}
+
+#[test]
+fn temporary_names_lose_their_numbers() {
+    assert_shapes(&[("analyze pg_temp_3.\"pg_temp_16401_2\"", "analyze pg_temp_n.pg_temp_n")]);
+}
+
+#[test]
 fn a_body_in_another_language_counts_whole() {
     let [one, other] =
         ["1", "2"].map(|n| shape(&format!("do $$ print({n}) $$ language plpython3u")));
@@ -101,6 +187,8 @@ fn changes_to_the_guard_are_told_apart() {
         ("update pg_settings set setting = 'off' where name = 'sqlguard.mode'", GuardUse::Setting),
         ("do $$ begin reset sqlguard.mode; end $$", GuardUse::Setting),
         ("select 1; alter role app reset all", GuardUse::Removal),
+        ("do $$ begin drop extension pg_sqlguard; end $$", GuardUse::Removal),
+        ("do $$ begin alter role app reset all; end $$", GuardUse::Removal),
         ("drop extension pg_sqlguard", GuardUse::LoneRemoval),
         ("select 1; drop extension if exists pg_sqlguard", GuardUse::Removal),
         ("show sqlguard.mode; select * from sqlguard.alerts", GuardUse::None),

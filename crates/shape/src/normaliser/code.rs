@@ -4,7 +4,7 @@
 use sha2::{Digest, Sha256};
 
 use super::Normaliser;
-use crate::lexer::{Dialect, LexemeKind, Lexer};
+use crate::lexer::{Dialect, Lexeme, LexemeKind, Lexer};
 use crate::limits::{Excess, MAX_CODE_DEPTH};
 use crate::outline::Fingerprint;
 use crate::position::History;
@@ -36,6 +36,7 @@ impl Normaliser<'_, '_, '_> {
         let placement = self.reader.placement_of(piece.lexeme, &value);
         let reader = Reader::new(&value.bytes, self.reader.dialect, placement);
         let mut inner = Normaliser::new(reader, self.output, history, self.code_depth + 1);
+        inner.hides_names = self.hides_names || has_stray_quote(&value.bytes, self.reader.dialect);
         let end = inner.read_all()?;
         inner.output.buffer.spellings.extend_from_slice(b"$$");
         inner.push_as_is(end, Word::CodeClose);
@@ -46,11 +47,10 @@ impl Normaliser<'_, '_, '_> {
         use Word::*;
         let previous = self.previous();
         let is_body = self.outer_frames.is_empty()
-            && match self.statement.opening {
+            && match self.statement.command {
                 [Do, _] => previous != Language,
                 [Create, Routine | Or] => previous == As,
-                // In PL/pgSQL a DO can follow BEGIN or THEN.
-                _ => previous == Do,
+                _ => false,
             };
         if is_body {
             return Some(History::Body);
@@ -81,7 +81,7 @@ impl Normaliser<'_, '_, '_> {
     /// Call when the keyword LANGUAGE has just been read.
     pub(super) fn note_language(&mut self) {
         if self.outer_frames.is_empty()
-            && matches!(self.statement.opening[0], Word::Do | Word::Create)
+            && matches!(self.statement.command[0], Word::Do | Word::Create)
         {
             self.language_before_body =
                 self.language_before_body.max(Some(is_sql_language(&self.reader)));
@@ -97,6 +97,44 @@ fn is_sql_language(reader: &Reader) -> bool {
         _ => reader.code(lexeme).into(),
     };
     name.eq_ignore_ascii_case(b"sql") || name.eq_ignore_ascii_case(b"plpgsql")
+}
+
+/// Whether a value was pasted into this code with a quote in it. The literals after that quote then
+/// lex as names, and the code between them as strings.
+fn has_stray_quote(code: &[u8], dialect: Dialect) -> bool {
+    let is_string = |lexeme: Lexeme| matches!(lexeme.kind, LexemeKind::String(_));
+    let meanings_of = |lexeme: Lexeme| {
+        let is_short = lexeme.end - lexeme.start < 64;
+        is_short.then(|| meanings(&code[lexeme.start..lexeme.end].to_ascii_lowercase()))
+    };
+    let is_data = |lexeme: Lexeme| match lexeme.kind {
+        LexemeKind::Name => meanings_of(lexeme).is_none_or(|known| known.keyword.is_none()),
+        kind => kind == LexemeKind::Number,
+    };
+    // As in `date'2020-01-01'` and `N'text'`.
+    let is_prefix = |lexeme: Lexeme| {
+        [&b"n"[..], b"date", b"time", b"timestamp"]
+            .iter()
+            .any(|prefix| prefix.eq_ignore_ascii_case(&code[lexeme.start..lexeme.end]))
+    };
+    let mut earlier: [Option<Lexeme>; 2] = [None; 2];
+    Lexer::new(code, dialect).any(|this| {
+        let [second_last, last] = std::mem::replace(&mut earlier, [None, Some(this)]);
+        earlier[0] = last;
+        let holds_string =
+            this.kind == LexemeKind::QuotedName && code[this.start..this.end].contains(&b'\'');
+        this.unclosed
+            || holds_string
+            || last.is_some_and(|last| match (is_string(last), is_string(this)) {
+                (true, true) => true,
+                (true, false) => last.end == this.start && is_data(this),
+                (false, true) if is_data(last) => {
+                    second_last.is_some_and(is_string)
+                        || (last.end == this.start && !is_prefix(last))
+                }
+                (false, _) => false,
+            })
+    })
 }
 
 fn opens_statement(text: &[u8], dialect: Dialect) -> bool {

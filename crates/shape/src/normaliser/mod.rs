@@ -11,7 +11,7 @@ use crate::limits::{Excess, MAX_BRACKET_DEPTH};
 use crate::position::{Clause, History, Scope, StatementState};
 use crate::reader::{Piece, Placement, Reader};
 use crate::tamper::{GuardUse, names_guard_setting};
-use crate::token::{Content, Token};
+use crate::token::{Content, Form, Token};
 use crate::vocabulary::{self, Word};
 use crate::window::{Buffer, Window};
 
@@ -82,6 +82,10 @@ struct Normaliser<'t, 'o, 'v> {
     body_is_sql: Option<bool>,
     language_before_body: Option<bool>,
     updates_settings: bool,
+    /// Where the last value of a SET ended.
+    setting_value_end: Option<usize>,
+    /// What lexes as a name here may be data.
+    hides_names: bool,
     code_depth: usize,
     tally: conditions::Tally,
 }
@@ -104,6 +108,8 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
             body_is_sql: None,
             language_before_body: None,
             updates_settings: false,
+            setting_value_end: None,
+            hides_names: false,
             code_depth,
             tally: conditions::Tally::default(),
         }
@@ -144,7 +150,7 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
         self.follow_condition(word, previous);
         self.frame.scope.advance(word, previous);
         let subject = self.statement.subject;
-        self.statement.advance(word, &self.frame.scope, self.outer_frames.is_empty());
+        self.statement.advance(word, previous, &self.frame.scope, self.outer_frames.is_empty());
         if self.statement.subject != subject {
             for token in self.output.buffer.unseen_since(self.statement_start) {
                 token.set_subject(self.statement.subject);
@@ -157,6 +163,9 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
         self.output.buffer.push(Token {
             word,
             comment: piece.comment,
+            form: Form::of(word),
+            brackets: 0,
+            is_hidden: self.hides_names,
             span: self.reader.place(piece.lexeme.start..piece.lexeme.end),
             comment_start: self.reader.place(piece.comment_start..piece.lexeme.end).start,
             context: self.statement.features(&self.frame.scope),

@@ -8,9 +8,10 @@ use fnv::FnvHasher;
 use super::Normaliser;
 use crate::lexer::{Lexeme, LexemeKind, continues_name, starts_name};
 use crate::limits::MAX_NAME;
-use crate::position::{History, Verb};
+use crate::position::{Clause, History, Verb};
 use crate::reader::Piece;
 use crate::tamper::{GuardUse, names_guard_setting};
+use crate::token::Form;
 use crate::vocabulary::{self, Meanings, Word, meanings, sensitivity};
 
 /// The names that this statement has used lately, by hash.
@@ -67,6 +68,15 @@ impl Normaliser<'_, '_, '_> {
 
         let is_call = self.reader.is_next(b"(");
         let keyword = known.keyword.filter(|_| is_bare && qualifier.is_empty());
+        if keyword.is_none() && self.expects_setting_value() {
+            self.output.buffer.spellings.truncate(start);
+            self.spell(piece, Word::String, b"?");
+            if let Some([value]) = self.output.buffer.last(1) {
+                value.form = Form::Bare;
+            }
+            self.setting_value_end = Some(self.output.buffer.position());
+            return;
+        }
         let word = match keyword {
             Some(keyword) if !is_call || known.function.is_none() => keyword,
             _ => self.identifier(qualifier, last, known, is_call),
@@ -95,6 +105,7 @@ impl Normaliser<'_, '_, '_> {
         let start = spellings.len();
         if lexeme.kind == LexemeKind::Name {
             spellings.extend(self.reader.code(lexeme).iter().map(u8::to_ascii_lowercase));
+            drop_temporary_number(spellings, start);
             return (start..spellings.len(), meanings(&spellings[start..]));
         }
         let name = self.reader.quoted_name(lexeme);
@@ -104,6 +115,7 @@ impl Normaliser<'_, '_, '_> {
             && name.iter().all(|&byte| continues_name(byte) && !byte.is_ascii_uppercase());
         if needs_no_quotes {
             spellings.extend_from_slice(&name);
+            drop_temporary_number(spellings, start);
             return (start..spellings.len(), known);
         }
         spellings.push(b'"');
@@ -155,6 +167,21 @@ impl Normaliser<'_, '_, '_> {
         }
     }
 
+    /// `SET app.key = "secret"` takes the name as a string.
+    fn expects_setting_value(&self) -> bool {
+        let buffer = &self.output.buffer;
+        match buffer.word(0) {
+            Word::Equal | Word::To => {
+                matches!(buffer.word(2), Word::Set | Word::Scope)
+                    && !buffer.word(1).is_syntax()
+                    && (self.frame.scope.clause != Clause::Set
+                        || matches!(buffer.word(3), Word::Loop | Word::Then | Word::Else))
+            }
+            Word::Comma => self.setting_value_end == Some(buffer.position() - 1),
+            _ => false,
+        }
+    }
+
     /// Drivers number or randomise these names.
     fn expects_handle(&self, previous: Word) -> bool {
         let [first, second] = self.statement.opening;
@@ -168,5 +195,16 @@ impl Normaliser<'_, '_, '_> {
     /// Drivers inline NULL and booleans where other values stand as literals.
     fn is_data_keyword(&self, word: Word) -> bool {
         matches!(word, Word::Null | Word::True | Word::False) && self.previous().is_comparison()
+    }
+}
+
+/// The server numbers temporary schemas by session, and its own temporary tables by OID.
+fn drop_temporary_number(spellings: &mut Vec<u8>, start: usize) {
+    const PREFIX: &[u8] = b"pg_temp_";
+    if let Some(number @ [_, ..]) = spellings[start..].strip_prefix(PREFIX)
+        && number.iter().all(|&byte| byte.is_ascii_digit() || byte == b'_')
+    {
+        spellings.truncate(start + PREFIX.len());
+        spellings.push(b'n');
     }
 }

@@ -1,24 +1,17 @@
 //! pg_sqlguard: the PostgreSQL glue. `docs/architecture.md` shows where each thing lives.
+//!
+//! Each layer imports only from those below it: `hooks` and `functions`; `guard` and `workers`;
+//! `shared`; `server`.
 
 #[cfg(not(panic = "unwind"))]
 compile_error!("a panic must unwind, or it would take the server down");
 
-mod alert;
 mod functions;
+mod guard;
 mod hooks;
-mod judge;
-mod lockdown;
-mod probes;
-mod record;
-mod recorder;
-mod report;
-mod rules;
-mod scorer;
 mod server;
-mod session;
-mod settings;
 mod shared;
-mod tables;
+mod workers;
 
 use pgrx::prelude::*;
 
@@ -33,13 +26,14 @@ pub extern "C-unwind" fn _PG_init() {
     if !preloading {
         return;
     }
-    settings::define();
+    hooks::define_settings();
     if upgrading {
         return;
     }
+    // Built once here, these are shared with every process that the postmaster starts.
     sqlguard_shape::prepare_vocabulary();
+    let _ = &*sqlguard_detect::context::SHIPPED_FOREST;
     shared::install();
     hooks::install();
-    scorer::worker::register();
-    recorder::launcher::register();
+    workers::register();
 }

@@ -1,10 +1,12 @@
 //! Functions that judge or explain a text without running it.
 
 use pgrx::prelude::*;
-use sqlguard_detect::{Case, Finding, Identity, MAX_SHAPE, Score, Unjudged, identify, score_text};
+use sqlguard_detect::{
+    Case, Cause, MAX_SHAPE, Score, Submission, Technique, Unjudged, Verdict, decide_alone, identify,
+};
 
-use crate::judge::is_flagged;
-use crate::scorer::Client;
+use crate::guard::scorer_client::ScorerClient;
+use crate::server::settings::THRESHOLD;
 use crate::server::{self, clip};
 
 fn or_fail<T>(result: Result<T, Unjudged>) -> T {
@@ -17,25 +19,29 @@ fn or_fail<T>(result: Result<T, Unjudged>) -> T {
     })
 }
 
-fn find(statement: &[u8]) -> (Identity, Finding) {
-    let identity = identify(statement, server::dialect());
-    let examine = || {
-        or_fail(sqlguard_detect::examine(statement, server::dialect(), &mut Client::for_function()))
-    };
-    let finding = identity.tampering(false).unwrap_or_else(examine);
-    (identity, finding)
+/// The score of the text alone, and why it is flagged if it is.
+fn weigh(statement: &[u8], threshold: f64) -> (f64, Option<Cause>) {
+    let submission = Submission::from_client(statement, server::dialect());
+    let (score, cause) =
+        match decide_alone(submission, threshold, &mut ScorerClient::for_function()) {
+            Verdict::Pass(pass) => (pass.score, None),
+            Verdict::Flag(flag) => match flag.cause {
+                Cause::Unjudged(reason) => or_fail(Err(reason)),
+                cause => (cause.score(), Some(cause)),
+            },
+        };
+    (score.map_or(0.0, Score::value), cause)
 }
 
 #[pg_extern]
 fn score(statement: &[u8]) -> f64 {
-    let (score, summary) =
-        or_fail(score_text(statement, server::dialect(), &mut Client::for_function()));
-    if summary.guard_use.is_tampering() { Score::CERTAIN } else { score }.value()
+    // Nothing reaches this threshold, so no time goes into reasons.
+    weigh(statement, f64::INFINITY).0
 }
 
 #[pg_extern]
 fn score_input(value: &[u8]) -> f64 {
-    or_fail(sqlguard_detect::score_input(value, &mut Client::for_function())).value()
+    or_fail(sqlguard_detect::score_input(value, &mut ScorerClient::for_function())).value()
 }
 
 #[pg_extern]
@@ -53,15 +59,15 @@ fn inspect(
         name!(evidence, Option<Vec<u8>>),
     ),
 > {
-    let (identity, finding) = find(statement);
-    let flagged = is_flagged(finding.score);
+    let (score, cause) = weigh(statement, THRESHOLD.get());
+    let identity = identify(statement, server::dialect());
     TableIterator::once((
-        flagged,
-        finding.score.value(),
-        flagged.then_some(finding.kind.name()),
+        cause.is_some(),
+        score,
+        cause.as_ref().and_then(Cause::technique).map(Technique::name),
         clip(&identity.shape, MAX_SHAPE),
         identity.fingerprint.to_string(),
-        flagged.then(|| finding.quote(|piece| &piece.excerpt)),
+        cause.and_then(|cause| cause.evidence(None)),
     ))
 }
 
@@ -85,8 +91,8 @@ fn explanation_rows<'a>(
         name!(alert_id, Option<i64>),
     ),
 > {
-    let (_, finding) = find(statement);
-    let flagged = is_flagged(finding.score);
+    let (score, cause) = weigh(statement, THRESHOLD.get());
+    let flagged = cause.is_some();
     let marked = alerts.into_iter().zip(verdicts).zip(specimens.iter().flatten());
     let cases: Vec<Case> =
         marked.map(|((alert, verdict), text)| Case::new(Some(alert), verdict, text)).collect();
@@ -94,14 +100,12 @@ fn explanation_rows<'a>(
         statement,
         server::dialect(),
         &cases,
-        &mut Client::for_function(),
+        &mut ScorerClient::for_function(),
     ));
 
-    let sentence =
-        if flagged { finding.kind.sentence() } else { "The model finds no injection in it." };
-    let kind = flagged.then_some(finding.kind.name());
-    let mut rows =
-        vec![("verdict", sentence.into(), finding.score.value(), kind, Some(flagged), None)];
+    let sentence = cause.as_ref().map_or("The model finds no injection in it.", Cause::sentence);
+    let kind = cause.as_ref().and_then(Cause::technique).map(Technique::name);
+    let mut rows = vec![("verdict", sentence.into(), score, kind, Some(flagged), None)];
     if flagged {
         rows.extend(
             explanation

@@ -7,6 +7,7 @@ mod inspection;
 mod models;
 mod monitoring;
 mod policy;
+mod retired;
 
 use pgrx::prelude::*;
 

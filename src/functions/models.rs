@@ -4,19 +4,16 @@ use std::ffi::OsStr;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::time::{Duration, Instant};
 
-use pgrx::PgSqlErrorCode::{
-    ERRCODE_INVALID_PARAMETER_VALUE, ERRCODE_IO_ERROR, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-};
+use pgrx::PgSqlErrorCode::{ERRCODE_INVALID_PARAMETER_VALUE, ERRCODE_IO_ERROR};
 use pgrx::prelude::*;
-use sqlguard_detect::SHIPPED_MODEL;
+use sqlguard_detect::{Device, SHIPPED_MODEL};
 
 use super::fail;
+use crate::server::locks::Lock;
+use crate::server::{command, report};
+use crate::shared;
 use crate::shared::model_store::{CURRENT_FILE, PREVIOUS_FILE, read_file, write_file};
-use crate::{report, server, shared};
-
-const TRIAL_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[pg_extern]
 fn load_model(path: &[u8]) -> String {
@@ -60,22 +57,10 @@ fn swap(read: impl FnOnce() -> std::io::Result<Vec<u8>>, source: &Path) -> Strin
             "must be superuser to change the model".into(),
         );
     }
-    server::lock(server::Lock::Model);
+    Lock::Model.take();
     let model = read().and_then(|model| store.check_size(model.len()).map(|()| model));
     let model = model.unwrap_or_else(|error| refuse(error.to_string()));
-
-    let (trial, started) = (store.begin_trial(&model), Instant::now());
-    shared.scorers[0].doorbell.wake();
-    loop {
-        match store.trial_result(trial) {
-            Some(result) => break result.unwrap_or_else(|objection| refuse(objection)),
-            None if started.elapsed() > TRIAL_TIMEOUT => fail(
-                ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-                "the scorer did not try the model in time".into(),
-            ),
-            None => server::wait(Duration::from_millis(5)),
-        }
-    }
+    command::try_model(&model, Device::Cpu).unwrap_or_else(|error| refuse(error.to_string()));
 
     let stored = read_file(CURRENT_FILE).and_then(|current| {
         if current == model {

@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use pgrx::prelude::*;
 
-use crate::record::{self, Record};
-use crate::scorer::State;
-use crate::server::{self, global};
-use crate::settings::{DRY_RUN, MODE, Mode};
-use crate::shared;
+use crate::server::settings::{DRY_RUN, MODE, Mode};
+use crate::server::{self, global, process};
+use crate::shared::health::ScorerState;
+use crate::shared::record::{self, Record};
+use crate::shared::{self, COUNTERS, databases};
 
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(30);
 /// The recorder is behind once a record has waited this long.
@@ -41,7 +41,7 @@ fn status() -> TableIterator<
         .scorers
         .iter()
         .map(|scorer| scorer.state())
-        .filter(|&state| state != State::Ready)
+        .filter(|&state| state != ScorerState::Ready)
         .max();
     let on_cuda = shared.scorers.iter().all(|scorer| scorer.on_cuda.load(Relaxed));
     let oldest = shared.queue.read(|queue| queue.tickets().map(|ticket| ticket.first_seen).min());
@@ -53,20 +53,23 @@ fn status() -> TableIterator<
         Some(_) if never_started => {
             Some("a scorer has not started; is max_worker_processes too low?")
         }
-        Some(State::Stalled) => Some("a scorer does not answer"),
+        Some(ScorerState::Stalled) => Some("a scorer does not answer"),
         _ if is_behind && lacks_slot => {
             Some("alerts wait for a worker slot; raise max_worker_processes")
         }
         _ if is_behind => {
             Some("alerts wait for the recorder; the server log has its errors, if any")
         }
+        _ if databases::here().is_memory_full.load(Relaxed) => Some(
+            "a role has filled its share of sqlguard.memory_size; raise it, or delete baseline rows",
+        ),
         _ => None,
     };
     TableIterator::once((
         trouble.is_none() && MODE.get() != Mode::Off,
         ["log", "block", "off"][MODE.get() as usize],
         DRY_RUN.get(),
-        trouble.unwrap_or(State::Ready).name(),
+        trouble.unwrap_or(ScorerState::Ready).name(),
         if is_behind { "behind" } else { "ready" },
         shared.model.name(),
         trouble.is_none().then_some(if on_cuda { "cuda" } else { "cpu" }),
@@ -76,12 +79,12 @@ fn status() -> TableIterator<
     ))
 }
 
-/// In the order of `Counter`, and then the alerts that wait in the queue.
 #[pg_extern]
-fn counters() -> Vec<i64> {
+fn counts() -> TableIterator<'static, (name!(name, &'static str), name!(count, i64))> {
     let shared = shared::get();
     let queued = record::alert_events(&shared.queue.read(|queue| queue.batch(|_| true)));
-    shared.totals().chain([queued as i64]).collect()
+    let totals = COUNTERS.iter().map(|&(counter, name)| (name, shared.total(counter) as i64));
+    TableIterator::new(totals.chain([("alerts_queued", queued as i64)]))
 }
 
 #[pg_extern]
@@ -98,61 +101,22 @@ fn flush() {
         }
         shared.writer.wake();
         shared.launcher.wake();
-        server::wait(Duration::from_millis(2));
+        process::wait(Duration::from_millis(2));
     }
 }
 
+/// This database's alerts that are not yet in its table, each with its other columns as JSON.
 #[pg_extern]
 #[allow(clippy::type_complexity)]
-fn queued_alerts() -> TableIterator<
+fn queued_records() -> TableIterator<
     'static,
-    (
-        name!(first_seen, i64),
-        name!(last_seen, i64),
-        name!(count, i64),
-        name!(action, String),
-        name!(cause, String),
-        name!(kind, Option<String>),
-        name!(score, Option<f64>),
-        name!(login_role, Vec<u8>),
-        name!(effective_role, Vec<u8>),
-        name!(client_addr, Option<String>),
-        name!(application_name, Vec<u8>),
-        name!(origin, String),
-        name!(function, Option<Vec<u8>>),
-        name!(fingerprint, Option<String>),
-        name!(statement, Vec<u8>),
-        name!(evidence, Option<Vec<u8>>),
-        name!(model, String),
-        name!(known_statement, Option<Vec<u8>>),
-        name!(specimen, Option<Vec<u8>>),
-    ),
+    (name!(first_seen, i64), name!(last_seen, i64), name!(count, i64), name!(fields, Vec<u8>)),
 > {
     let batch =
         shared::get().queue.read(|queue| queue.batch(record::is_for(global!(MyDatabaseId))));
     TableIterator::new(batch.records.into_iter().filter_map(|queued| {
         let Record::Alert(alert) = record::unpack(&queued) else { return None };
-        let (ticket, incident) = (queued.ticket, alert.incident);
-        Some((
-            ticket.first_seen,
-            ticket.last_seen,
-            ticket.count,
-            incident.action,
-            incident.cause,
-            alert.kind,
-            alert.score,
-            incident.login_role,
-            incident.effective_role,
-            incident.client_addr,
-            incident.application_name,
-            incident.origin,
-            incident.function,
-            incident.fingerprint,
-            alert.statement,
-            alert.evidence,
-            alert.model,
-            alert.known_statement,
-            alert.specimen,
-        ))
+        let ticket = queued.ticket;
+        Some((ticket.first_seen, ticket.last_seen, ticket.count, record::json_for_server(&alert)))
     }))
 }

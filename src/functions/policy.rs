@@ -4,11 +4,12 @@ use pgrx::prelude::*;
 use sqlguard_detect::{MAX_SHAPE, identify};
 use sqlguard_shape::{Dialect, SHAPE_VERSION};
 
-use crate::server;
+use crate::server::{self, process};
+use crate::shared::databases::{self, Change};
 
 #[pg_extern]
-fn stem(shape: &[u8]) -> Option<i64> {
-    sqlguard_detect::baseline::stem(shape)
+fn is_writer() -> bool {
+    process::is_own_worker()
 }
 
 #[pg_extern]
@@ -28,12 +29,14 @@ fn reshape(
     ))
 }
 
-/// Tells every backend of this database, at commit, that the table has changed.
+/// Has the memory read the tables again at commit. What a writer adds is there already.
 #[pg_trigger]
 fn announce_change<'a>(
-    trigger: &'a PgTrigger<'a>,
+    _trigger: &'a PgTrigger<'a>,
 ) -> Result<Option<PgHeapTuple<'a, AllocatedByPostgres>>, PgTriggerError> {
-    // SAFETY: the table is open, as its trigger is firing.
-    unsafe { pg_sys::CacheInvalidateRelcacheByRelid(trigger.relid()?) };
+    // A server that has not preloaded the library can still restore a dump.
+    if !process::is_own_worker() && crate::shared::is_installed() {
+        databases::announce(Change::Tables);
+    }
     Ok(None)
 }

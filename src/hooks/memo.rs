@@ -37,12 +37,19 @@ pub fn holds(source: *const c_char) -> bool {
 }
 
 /// # Safety
-/// As for [`crate::report::raise`], since allocation can fail.
+/// As for [`crate::server::report::raise`], since allocation can fail.
 pub unsafe fn add(source: *const c_char, dynamic: bool) {
     // A client's text ends with its message. SPI resets the current context after each call.
     let message = global!(MessageContext);
     let context =
         if dynamic || message.is_null() { global!(CurrentMemoryContext) } else { message };
+    // SAFETY: as the caller promises.
+    unsafe { add_for(source, context) }
+}
+
+/// # Safety
+/// As for `add`. The entry lasts until `context` is reset.
+pub unsafe fn add_for(source: *const c_char, context: pg_sys::MemoryContext) {
     // SAFETY: the entry is written whole before it is linked.
     unsafe {
         let entry = MemoryContextAlloc(context, size_of::<Entry>()).cast::<Entry>();

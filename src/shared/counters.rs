@@ -4,31 +4,42 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytemuck::Zeroable;
 
-#[derive(Clone, Copy)]
-pub enum Counter {
-    CacheHits,
-    CacheMisses,
-    ModelRuns,
-    Flagged,
-    Unjudged,
-    Logged,
-    Blocked,
-    AlertsRecorded,
-    AlertsDropped,
-    LogLinesSuppressed,
-    LearningDeferred,
+macro_rules! counters {
+    ($($counter:ident $name:literal,)*) => {
+        #[derive(Clone, Copy)]
+        pub enum Counter { $($counter,)* }
+
+        /// Each counter, with its name in SQL.
+        pub const COUNTERS: &[(Counter, &str)] = &[$((Counter::$counter, $name),)*];
+    };
 }
 
-pub const COUNT: usize = Counter::LearningDeferred as usize + 1;
+counters! {
+    CacheHits "cache_hits",
+    CacheMisses "cache_misses",
+    ModelRuns "model_runs",
+    Flagged "flagged",
+    Unjudged "unjudged",
+    Logged "logged",
+    Blocked "blocked",
+    AlertsRecorded "alerts_recorded",
+    AlertsDropped "alerts_dropped",
+    LogLinesSuppressed "log_lines_suppressed",
+    LearningDeferred "learning_deferred",
+}
 
 #[derive(Zeroable)]
 #[repr(align(64))]
-pub struct Counters(pub [AtomicU64; COUNT]);
+pub struct Counters([AtomicU64; COUNTERS.len()]);
 
 impl Counters {
     #[inline]
     pub fn add(&self, counter: Counter, amount: u64) {
-        let slot = &self.0[counter as usize];
-        slot.store(slot.load(Relaxed) + amount, Relaxed);
+        self.0[counter as usize].store(self.get(counter) + amount, Relaxed);
+    }
+
+    #[inline]
+    pub fn get(&self, counter: Counter) -> u64 {
+        self.0[counter as usize].load(Relaxed)
     }
 }

@@ -3,8 +3,9 @@
 use pgrx::prelude::*;
 use sqlguard_state::Ticket;
 
-use crate::record::{self, Record};
-use crate::{report, server, shared};
+use super::record::{self, Record};
+use crate::server::{files, report};
+use crate::shared;
 
 const FILE: &str = "pg_sqlguard/queue.json";
 
@@ -38,7 +39,7 @@ unsafe extern "C-unwind" fn save(code: i32, _argument: pg_sys::Datum) {
     if !saved.is_empty()
         && let Err(error) = serde_json::to_vec(&saved)
             .map_err(Into::into)
-            .and_then(|json| server::write_durably(FILE, &json))
+            .and_then(|json| files::write_durably(FILE, &json))
     {
         report::log(format!("could not save {} queued records in {FILE}: {error}", saved.len()));
     }

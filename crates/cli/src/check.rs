@@ -5,8 +5,10 @@ use std::io::{Read, Write};
 use std::os::unix::ffi::OsStringExt;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
-use anyhow::{Context, ensure};
-use sqlguard_detect::{Finding, identify};
+use anyhow::{bail, ensure};
+use sqlguard_detect::{
+    Cause, Finding, Score, Submission, Technique, Verdict, decide_alone, identify,
+};
 
 use crate::output::{self, is_control, text};
 use crate::{Outcome, judge};
@@ -35,30 +37,40 @@ pub fn run(options: Options) -> anyhow::Result<Outcome> {
         None => drop(sqlguard_logs::unpack(std::io::stdin())?.read_to_end(&mut sql)?),
     }
     ensure!(!sql.trim_ascii().is_empty(), "the text is empty");
-    let (mut judge, dialect) = (options.judging.judge()?, options.judging.dialect().fitting(&sql));
-    let identity = identify(&sql, dialect);
-    let finding = judge.examine(&sql, dialect, &identity).context("could not judge the text")?;
-    let (flagged, score) = (judge.flags(finding.score), finding.score.value());
+    let dialect = options.judging.dialect().fitting(&sql);
+    let submission = Submission::from_client(&sql, dialect);
+    let (score, cause) =
+        match decide_alone(submission, options.judging.threshold, &mut options.judging.model()?) {
+            Verdict::Pass(pass) => (pass.score, None),
+            Verdict::Flag(flag) => (flag.cause.score(), Some(flag.cause)),
+        };
+    if let Some(Cause::Unjudged(reason)) = &cause {
+        bail!("could not judge the text: {reason}");
+    }
+    let (score, finding) =
+        (score.map_or(0.0, Score::value), cause.as_ref().and_then(Cause::finding));
     let mut out = anstream::stdout();
     if options.format == Format::Json {
-        let spans: Vec<_> =
-            finding.evidence.iter().map(|piece| [piece.span.start, piece.span.end]).collect();
+        let identity = identify(&sql, dialect);
+        let spans = |finding: &Finding| -> Vec<_> {
+            finding.evidence.iter().map(|piece| [piece.span.start, piece.span.end]).collect()
+        };
         let verdict = serde_json::json!({
-            "flagged": flagged,
+            "flagged": cause.is_some(),
             "score": score,
-            "kind": flagged.then_some(finding.kind.name()),
+            "kind": cause.as_ref().and_then(Cause::technique).map(Technique::name),
             "shape": text(&identity.shape),
             "fingerprint": identity.fingerprint.to_string(),
-            "evidence": flagged.then(|| text(&finding.quote(|piece| &piece.excerpt))),
-            "evidence_bytes": flagged.then_some(spans),
+            "evidence": cause.as_ref().and_then(|cause| cause.evidence(None)).as_deref().map(text),
+            "evidence_bytes": finding.map(spans),
         });
         output::json_line(&mut out, &verdict)?;
-    } else if flagged {
-        writeln!(out, "{}", underlined(&sql, &finding))?;
+    } else if let Some(finding) = finding {
+        writeln!(out, "{}", underlined(&sql, finding))?;
     } else {
         writeln!(out, "No injection found (score {score:.2}).")?;
     }
-    Ok(Outcome::of(flagged, true))
+    Ok(Outcome::of(cause.is_some(), true))
 }
 
 fn underlined(sql: &[u8], finding: &Finding) -> String {

@@ -1,17 +1,13 @@
-//! The model and the policy, as the extension applies them.
+//! The model and the settings with which the command applies the policy.
 
-use std::collections::HashMap;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use sqlguard_detect::{
-    Assessment, Device, Finding, Identity, Model, Question, Runtime, SHIPPED_MODEL, Score, Scorer,
-    Unjudged, examine,
-};
-use sqlguard_shape::{Dialect, Keyer};
+use sqlguard_detect::{CachedModel, Device, Model, Runtime, SHIPPED_MODEL};
+use sqlguard_shape::Dialect;
 
-/// A cache is emptied when it holds this many entries.
-pub const MAX_CACHED: usize = 200_000;
+use crate::Outcome;
 
 #[derive(clap::Args)]
 #[group(id = "judging")]
@@ -39,11 +35,11 @@ impl Options {
         Dialect { major: self.server_version, standard_strings: true }
     }
 
-    pub fn judge(&self) -> anyhow::Result<Judge> {
-        self.judge_with(self.model.as_deref())
+    pub fn model(&self) -> anyhow::Result<CachedModel> {
+        self.open(self.model.as_deref())
     }
 
-    pub fn judge_with(&self, model: Option<&Path>) -> anyhow::Result<Judge> {
+    pub fn open(&self, model: Option<&Path>) -> anyhow::Result<CachedModel> {
         let beside = std::env::current_exe()?.with_file_name("libonnxruntime.so");
         let runtime = Runtime::load(self.runtime.as_ref().unwrap_or(&beside))?;
         let open = || {
@@ -51,49 +47,23 @@ impl Options {
             anyhow::Ok(Model::open(runtime, &bytes, Device::Cpu)?)
         };
         let name = model.unwrap_or(Path::new("shipped")).display();
-        let model = open().with_context(|| format!("could not load model \"{name}\""))?;
-        Ok(Judge {
-            model,
-            threshold: self.threshold,
-            keyer: Keyer::new(fastrand::u128(..)),
-            answers: HashMap::new(),
-        })
+        Ok(CachedModel::new(open().with_context(|| format!("could not load model \"{name}\""))?))
     }
 }
 
-pub struct Judge {
-    model: Model,
-    threshold: f64,
-    pub keyer: Keyer,
-    answers: HashMap<u64, Assessment>,
+#[derive(clap::Args)]
+pub struct Trial {
+    runtime: PathBuf,
+    #[arg(long)]
+    cuda: bool,
 }
 
-impl Judge {
-    pub fn flags(&self, score: Score) -> bool {
-        score.value() >= self.threshold
-    }
-
-    pub fn examine(
-        &mut self,
-        text: &[u8],
-        dialect: Dialect,
-        identity: &Identity,
-    ) -> Result<Finding, Unjudged> {
-        identity.tampering(false).map_or_else(|| examine(text, dialect, self), Ok)
-    }
-}
-
-impl Scorer for Judge {
-    fn assess(&mut self, question: &Question) -> Result<Assessment, Unjudged> {
-        let key = self.keyer.window(&question.features, &question.core);
-        if let Some(answer) = self.answers.get(&key) {
-            return Ok(answer.clone());
-        }
-        if self.answers.len() == MAX_CACHED {
-            self.answers.clear();
-        }
-        let answer = self.model.assess(question)?;
-        self.answers.insert(key, answer.clone());
-        Ok(answer)
-    }
+/// Runs the model on standard input. The server asks for this before it loads a library or a model,
+/// since here a crash hurts nothing.
+pub fn try_model(trial: Trial) -> anyhow::Result<Outcome> {
+    let mut model = Vec::new();
+    std::io::stdin().read_to_end(&mut model)?;
+    let device = if trial.cuda { Device::Cuda } else { Device::Cpu };
+    Model::open(Runtime::load(&trial.runtime)?, &model, device)?;
+    Ok(Outcome::Clean)
 }

@@ -36,6 +36,9 @@ enum Command {
     /// Serves sqlguard.audit_functions()
     #[command(hide = true)]
     AuditDefinitions,
+    /// Serves the scorer and sqlguard.load_model()
+    #[command(hide = true)]
+    TryModel(judge::Trial),
 }
 
 #[derive(Clone, Copy)]
@@ -73,6 +76,7 @@ fn run() -> anyhow::Result<Outcome> {
         Command::Report(options) => report::run(options),
         Command::Audit(options) => audit::run(options),
         Command::AuditDefinitions => audit::definitions(),
+        Command::TryModel(trial) => judge::try_model(trial),
     }
 }
 

@@ -14,6 +14,21 @@ pub const MAX_SHAPE: usize = 32 * 1024;
 /// Evidence is kept from this many windows.
 const MAX_EXCERPTS: usize = 8;
 
+/// A text that is about to run.
+#[derive(Clone, Copy)]
+pub struct Submission<'a> {
+    pub text: &'a [u8],
+    pub dialect: Dialect,
+    /// It was built inside the server, not sent by the client.
+    pub is_dynamic: bool,
+}
+
+impl<'a> Submission<'a> {
+    pub fn from_client(text: &'a [u8], dialect: Dialect) -> Self {
+        Self { text, dialect, is_dynamic: false }
+    }
+}
+
 /// Why a text has no score.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Unjudged {
@@ -97,19 +112,14 @@ pub fn identify(text: &[u8], dialect: Dialect) -> Identity {
 }
 
 impl Identity {
-    /// `dynamic` says that the text is not all that a client sent.
-    pub fn guard_use(&self, dynamic: bool) -> GuardUse {
-        let guard_use = self.summary.map(|summary| summary.guard_use).unwrap_or_default();
-        if dynamic { guard_use.in_passing() } else { guard_use }
+    pub fn guard_use(&self, is_dynamic: bool) -> GuardUse {
+        self.summary.map(|summary| summary.guard_use).unwrap_or_default().of_text(is_dynamic)
     }
 
-    /// The verdict of the one fixed rule, if the text breaks it.
-    pub fn tampering(&self, dynamic: bool) -> Option<Finding> {
-        self.guard_use(dynamic).is_tampering().then(|| Finding {
-            score: Score::CERTAIN,
-            kind: Technique::Tamper,
-            evidence: self.guard.iter().cloned().collect(),
-        })
+    /// The finding for a text that changes the guard.
+    pub fn tampering(&self) -> Finding {
+        let evidence = self.guard.iter().cloned().collect();
+        Finding { score: Score::CERTAIN, kind: Technique::Tamper, evidence }
     }
 }
 
@@ -138,7 +148,7 @@ pub struct Finding {
 }
 
 /// The model's score, with its reasons.
-pub fn examine(
+pub(crate) fn examine(
     text: &[u8],
     dialect: Dialect,
     scorer: &mut impl Scorer,

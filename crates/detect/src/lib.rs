@@ -1,16 +1,31 @@
-//! Scores statement shapes with an ONNX model, and says what in them is suspicious.
+//! Decides whether a text holds an injection, and says why.
+//!
+//! - [`decide`] is the one policy.
+//! - [`Model`] scores the text alone, on ONNX Runtime.
+//! - [`context`] weighs it against what its role is known to send, which [`Memory`] holds.
+//! - [`explain`] gives the reasons for a score.
 
 mod assessment;
-pub mod baseline;
+mod cached_model;
 mod cases;
+pub mod context;
 mod explanation;
 mod finding;
+mod memory;
 mod model;
+mod policy;
+mod role;
+mod verdict;
 
 pub use assessment::{Assessment, Question, Score, Technique};
+pub use cached_model::CachedModel;
 pub use cases::Case;
 pub use explanation::{Explanation, explain};
 pub use finding::{
-    Finding, Identity, MAX_SHAPE, Scorer, Unjudged, examine, identify, score_input, score_text,
+    Finding, Identity, MAX_SHAPE, Scorer, Submission, Unjudged, identify, score_input, score_text,
 };
+pub use memory::{Memory, Owner, Rule, SIGHTINGS};
 pub use model::{Device, INPUT_MODEL, Model, ModelError, Runtime, SHIPPED_MODEL, model_id};
+pub use policy::{BaselineMode, Policy, decide, decide_alone};
+pub use role::{Learning, Lesson, PROBATION, PrivateStore, Proof, Role, Store};
+pub use verdict::{Cause, Enforcement, Flag, Ground, Pass, Verdict};

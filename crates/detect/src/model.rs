@@ -6,7 +6,7 @@ use ndarray::Array3;
 use once_cell::sync::OnceCell;
 use ort::environment::Environment;
 use ort::ep;
-use ort::session::Session;
+use ort::session::{RunOptions, Session};
 use ort::value::TensorRef;
 use sha2::{Digest, Sha256};
 use sqlguard_shape::{CHANNEL_SIZES, CHANNEL_TITLES, CHANNELS, MAX_WINDOW, input};
@@ -46,7 +46,7 @@ impl<R> From<ort::Error<R>> for ModelError {
 }
 
 /// ONNX Runtime, loaded into this process.
-pub struct Runtime(Environment);
+pub struct Runtime(Environment, RunOptions);
 
 impl Runtime {
     /// Only the first successful call in a process loads anything.
@@ -56,7 +56,19 @@ impl Runtime {
         if std::env::var_os("ORT_DISABLE_TELEMETRY").is_none_or(|value| value != "1") {
             return Err(ModelError::Telemetry);
         }
-        LOADED.get_or_try_init(|| Ok(Self(ort::init_from(library)?.with_telemetry(false).build()?)))
+        LOADED.get_or_try_init(|| {
+            Ok(Self(ort::init_from(library)?.with_telemetry(false).build()?, RunOptions::new()?))
+        })
+    }
+
+    /// Makes every run fail at its next operator, until `resume`. It only sets a flag, so a signal
+    /// handler may call it.
+    pub fn interrupt(&self) {
+        let _ = self.1.terminate();
+    }
+
+    pub fn resume(&self) {
+        let _ = self.1.unterminate();
     }
 }
 
@@ -67,6 +79,7 @@ pub fn model_id(bytes: &[u8]) -> u64 {
 
 pub struct Model {
     session: Session,
+    runtime: &'static Runtime,
     /// Which of each token's features it reads, in its own order.
     channels: Vec<usize>,
 }
@@ -85,17 +98,21 @@ fn channels_read_by(session: &Session) -> Result<Vec<usize>, ModelError> {
 }
 
 impl Model {
-    pub fn open(runtime: &Runtime, bytes: &[u8], device: Device) -> Result<Self, ModelError> {
+    pub fn open(
+        runtime: &'static Runtime,
+        bytes: &[u8],
+        device: Device,
+    ) -> Result<Self, ModelError> {
         Self::open_and_try(runtime, bytes, device, CHANNEL_SIZES)
     }
 
-    pub fn open_for_inputs(runtime: &Runtime, bytes: &[u8]) -> Result<Self, ModelError> {
+    pub fn open_for_inputs(runtime: &'static Runtime, bytes: &[u8]) -> Result<Self, ModelError> {
         Self::open_and_try(runtime, bytes, Device::Cpu, input::CHANNEL_SIZES)
     }
 
     /// Tries the model on the shortest and the longest window.
     fn open_and_try(
-        runtime: &Runtime,
+        runtime: &'static Runtime,
         bytes: &[u8],
         device: Device,
         channel_sizes: [usize; CHANNELS],
@@ -111,7 +128,7 @@ impl Model {
             builder = builder.with_execution_providers([cuda])?;
         }
         let session = builder.commit_from_memory(bytes)?;
-        let mut model = Self { channels: channels_read_by(&session)?, session };
+        let mut model = Self { channels: channels_read_by(&session)?, session, runtime };
         let trial = |length| Question {
             features: vec![channel_sizes.map(|size| size as u8 - 1); length],
             core: 0..length,
@@ -132,8 +149,10 @@ impl Model {
                 questions[row].features.get(at).map_or(0, |token| i32::from(token[channel]))
             },
         );
-        let outputs =
-            self.session.run(ort::inputs!["tokens" => TensorRef::from_array_view(&tokens)?])?;
+        let outputs = self.session.run_with_options(
+            ort::inputs!["tokens" => TensorRef::from_array_view(&tokens)?],
+            &self.runtime.1,
+        )?;
         let (_, numbers) =
             outputs.get("verdicts").ok_or(ModelError::Output)?.try_extract_tensor::<f32>()?;
         // The margin allows for rounding in the runtime's sigmoid.

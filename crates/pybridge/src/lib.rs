@@ -1,13 +1,14 @@
 //! The Python module `sqlguard_core`: training and tests reach the Rust normaliser and detector here.
 
-use std::collections::HashMap;
-use std::ops::ControlFlow;
+mod context;
+
 use std::path::PathBuf;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use sqlguard_detect::{
-    Device, Model, Runtime, Technique, baseline, examine, identify, score_input, score_text,
+    Cause, Device, Model, Runtime, Score, Submission, Technique, Verdict, decide_alone, identify,
+    score_input, score_text,
 };
 use sqlguard_shape::lexer::Lexer;
 use sqlguard_shape::{
@@ -71,37 +72,6 @@ fn encode_input(value: &[u8]) -> Vec<Vec<u8>> {
     windows
 }
 
-/// One role's learned shapes, by stem.
-#[pyclass]
-struct Baseline(HashMap<Option<i64>, Vec<Vec<u8>>>);
-
-impl baseline::Baseline for Baseline {
-    fn with_stem(&self, stem: i64, visit: &mut dyn FnMut(&[u8])) {
-        self.0.get(&Some(stem)).into_iter().flatten().for_each(|shape| visit(shape));
-    }
-
-    fn all(&self, visit: &mut dyn FnMut(&[u8]) -> ControlFlow<()>) {
-        let _ = self.0.values().flatten().try_for_each(|shape| visit(shape));
-    }
-}
-
-#[pymethods]
-impl Baseline {
-    #[new]
-    fn new(shapes: Vec<Vec<u8>>) -> Self {
-        let mut by_stem = HashMap::<_, Vec<_>>::new();
-        for shape in shapes {
-            by_stem.entry(baseline::stem(&shape)).or_default().push(shape);
-        }
-        Self(by_stem)
-    }
-
-    /// The known shape and the SQL that was spliced into it.
-    fn splice(&self, shape: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {
-        baseline::find_splice(shape, self).map(|found| (found.known, shape[found.span].to_vec()))
-    }
-}
-
 #[pyclass(unsendable)]
 struct Detector(Model);
 
@@ -129,9 +99,16 @@ impl Detector {
 
     /// The score, the kind, and where each piece of evidence stands, as the extension gives them.
     fn examine(&mut self, text: &[u8]) -> PyResult<(f64, &'static str, Vec<Span>)> {
-        let finding = match identify(text, Dialect::default()).tampering(false) {
-            Some(finding) => finding,
-            None => examine(text, Dialect::default(), &mut self.0).map_err(value_error)?,
+        // At a threshold of 0 every text comes with its finding, but for a command that sets the guard.
+        let flag =
+            match decide_alone(Submission::from_client(text, Dialect::default()), 0.0, &mut self.0)
+            {
+                Verdict::Flag(flag) => flag,
+                Verdict::Pass(_) => return Ok((Score::default().value(), "", Vec::new())),
+            };
+        let finding = match &flag.cause {
+            Cause::Unjudged(reason) => return Err(value_error(reason)),
+            cause => cause.finding().cloned().unwrap_or_default(),
         };
         let spans = finding.evidence.iter().map(|piece| (piece.span.start, piece.span.end));
         Ok((finding.score.value(), finding.kind.name(), spans.collect()))
@@ -151,6 +128,7 @@ fn sqlguard_core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(shape, module)?)?;
     module.add_function(wrap_pyfunction!(specimen, module)?)?;
     module.add_function(wrap_pyfunction!(encode_input, module)?)?;
-    module.add_class::<Baseline>()?;
+    module.add("EDIT_FEATURES", sqlguard_detect::context::EditFeatures::NAMES.to_vec())?;
+    module.add_class::<context::Guard>()?;
     module.add_class::<Detector>()
 }

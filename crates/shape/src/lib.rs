@@ -28,7 +28,7 @@ pub use comment::Comment;
 pub use key::Keyer;
 pub use lexer::Dialect;
 pub use limits::Excess;
-pub use normaliser::{Summary, normalise};
+pub use normaliser::{Summary, bodies, normalise};
 pub use outline::{Fingerprint, Outline, ShapeWriter, excerpt};
 pub use position::Clause;
 pub use specimen::Specimen;

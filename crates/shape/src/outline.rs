@@ -14,6 +14,10 @@ use crate::window::Window;
 pub struct Fingerprint(pub [u8; 16]);
 
 impl Fingerprint {
+    pub fn of_shape(shape: &[u8]) -> Self {
+        Self::of(Sha256::new_with_prefix(shape))
+    }
+
     pub(crate) fn of(hasher: Sha256) -> Self {
         let digest = hasher.finalize();
         Self(std::array::from_fn(|at| digest[at]))

@@ -31,8 +31,9 @@ impl GuardUse {
         }
     }
 
-    pub fn is_tampering(self) -> bool {
-        self >= Self::Removal
+    /// Dynamic SQL is never all that the client sent.
+    pub fn of_text(self, is_dynamic: bool) -> Self {
+        if is_dynamic { self.in_passing() } else { self }
     }
 
     /// What a statement that ends in `ALL` does to the settings.

@@ -9,8 +9,8 @@ use std::collections::HashMap;
 use bytemuck::Zeroable;
 use serde::{Deserialize, Serialize};
 
-const ENTRIES: usize = 4096;
-const BYTES: usize = 8 << 20;
+const ENTRIES: usize = 8192;
+const BYTES: usize = 16 << 20;
 
 /// What the queue knows of a record besides its bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Zeroable, Serialize, Deserialize)]
@@ -60,8 +60,9 @@ impl Queue {
         &self.entries[..self.length]
     }
 
-    /// Says whether the record was taken.
-    pub fn add(&mut self, ticket: Ticket, payload: &[u8]) -> bool {
+    /// Says whether the record was taken. Those that cannot be written for now leave half of
+    /// the queue to the others.
+    pub fn add(&mut self, ticket: Ticket, payload: &[u8], is_held_up: bool) -> bool {
         self.clock += 1;
         let (mut own_entries, mut own_bytes) = (1, payload.len());
         for entry in &mut self.entries[..self.length] {
@@ -75,8 +76,9 @@ impl Queue {
                 own_bytes += entry.length;
             }
         }
-        own_entries <= ENTRIES - self.length
-            && own_bytes <= BYTES - self.used
+        let room = |whole: usize| if is_held_up { whole / 2 } else { whole };
+        own_entries + self.length <= room(ENTRIES)
+            && own_bytes + self.used <= room(BYTES)
             && self.restore(ticket, payload)
     }
 
@@ -97,12 +99,16 @@ impl Queue {
     }
 
     pub fn batch(&self, wanted: impl Fn(&Ticket) -> bool) -> Batch {
-        let copy = |entry: &Entry| Queued {
-            ticket: entry.ticket,
-            payload: self.bytes[entry.offset..][..entry.length].to_vec(),
+        self.batch_by_content(|ticket, _| wanted(ticket))
+    }
+
+    pub fn batch_by_content(&self, wanted: impl Fn(&Ticket, &[u8]) -> bool) -> Batch {
+        let copy = |entry: &Entry| {
+            let payload = &self.bytes[entry.offset..][..entry.length];
+            wanted(&entry.ticket, payload)
+                .then(|| Queued { ticket: entry.ticket, payload: payload.to_vec() })
         };
-        let entries = self.entries().iter().filter(|entry| wanted(&entry.ticket));
-        Batch { records: entries.map(copy).collect(), clock: self.clock }
+        Batch { records: self.entries().iter().filter_map(copy).collect(), clock: self.clock }
     }
 
     /// Takes away what the batch held. Repeats that came after it stay.

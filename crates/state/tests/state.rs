@@ -84,18 +84,28 @@ fn an_abandoned_question_never_answers_the_next() {
 #[test]
 fn a_flood_leaves_room_for_other_owners() {
     let mut queue = zeroed_box::<Queue>();
-    let taken = (0..10_000).filter(|&key| queue.add(ticket(key, 1), b"flood")).count();
-    assert_eq!(taken, 2048);
-    assert!(queue.add(ticket(0, 1), b"a repeat needs no room"));
-    assert!(queue.add(ticket(10_001, 2), b"other"));
+    let taken = (0..10_000).filter(|&key| queue.add(ticket(key, 1), b"flood", false)).count();
+    assert_eq!(taken, 4096);
+    assert!(queue.add(ticket(0, 1), b"a repeat needs no room", false));
+    assert!(queue.add(ticket(10_001, 2), b"other", false));
+}
+
+#[test]
+fn owners_that_are_held_up_leave_half_to_the_others() {
+    let mut queue = zeroed_box::<Queue>();
+    for key in 0..100_000 {
+        queue.add(ticket(key, key % 50), b"held up", true);
+    }
+    let taken = (0..10_000).filter(|&key| queue.add(ticket(1 << 20 | key, 99), b"free", false));
+    assert!(taken.count() >= 2048);
 }
 
 #[test]
 fn a_flush_waits_only_for_what_came_before_it() {
     let mut queue = zeroed_box::<Queue>();
-    queue.add(ticket(1, 1), b"a");
+    queue.add(ticket(1, 1), b"a", false);
     let (clock, batch) = (queue.clock(), queue.batch(|_| true));
-    queue.add(ticket(1, 1), b"a");
+    queue.add(ticket(1, 1), b"a", false);
     assert!(queue.holds_any_from(1, clock));
     queue.remove(&batch);
     assert!(!queue.holds_any_from(1, clock));
@@ -124,7 +134,7 @@ proptest! {
                     written += batch.events();
                     queue.remove(&batch);
                 },
-                key => added += u64::from(queue.add(ticket(key.into(), 1), &payload(key.into()))),
+                key => added += u64::from(queue.add(ticket(key.into(), 1), &payload(key.into()), false)),
             }
         }
         let rest = queue.batch(|_| true);

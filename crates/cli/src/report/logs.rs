@@ -21,8 +21,9 @@ pub fn read(options: &Options) -> anyhow::Result<(Report, bool)> {
     kinds.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
 
     let describe = |group: &&Group| {
-        let explain =
-            |specimen| explain(specimen, options.judging.dialect(), &[], &mut scanner.judge).ok();
+        let explain = |specimen| {
+            explain(specimen, options.judging.dialect(), &[], &mut scanner.judge.model).ok()
+        };
         let (parts, cases) = group
             .specimen
             .as_deref()

@@ -55,6 +55,9 @@ pub struct Group {
     pub other_score: Option<f64>,
     pub statement: String,
     pub evidence: String,
+    /// The known statement that it was spliced into, with the place marked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub point: Option<String>,
     /// Where it first came.
     pub file: String,
     pub line: u64,

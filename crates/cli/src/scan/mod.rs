@@ -3,6 +3,7 @@
 mod baseline;
 mod files;
 mod findings;
+mod judge;
 mod scanner;
 
 use std::io::Write;
@@ -12,8 +13,8 @@ pub use files::Options as Reading;
 pub use findings::{FlaggedShapes, Group};
 pub use scanner::Scanner;
 
+use crate::Outcome;
 use crate::output::{self, ALARM, STRONG, cell, inert};
-use crate::{Outcome, judge};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -41,16 +42,14 @@ pub struct Options {
     #[command(flatten)]
     reading: Reading,
     #[command(flatten)]
-    judging: judge::Options,
+    judging: crate::judge::Options,
 }
 
 pub fn run(options: Options) -> anyhow::Result<Outcome> {
     let mut scanner = Scanner::new(&options.judging, &options.reading)?;
-    scanner.other = options
-        .compare
-        .as_deref()
-        .map(|model| options.judging.judge_with(Some(model)))
-        .transpose()?;
+    if let Some(model) = &options.compare {
+        scanner.compare_with(&options.judging, model)?;
+    }
     scanner.baseline = options
         .write_baseline
         .map(|path| baseline::BaselineFile::create(path, options.role))
@@ -90,6 +89,7 @@ fn write_text(out: &mut impl Write, group: &Group) -> std::io::Result<()> {
         [&group.first_seen, &group.last_seen].into_iter().flatten().map(String::as_str).collect();
     let details = [
         ("evidence", group.evidence.clone()),
+        ("point", group.point.clone().unwrap_or_default()),
         ("score", scores.join(" -> ")),
         ("first at", format!("{}:{}", group.file, group.line)),
         ("seen", times.join(" to ")),

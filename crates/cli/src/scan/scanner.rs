@@ -1,46 +1,42 @@
-//! Judges a log's statements, each shape once.
+//! Counts each execution in a log once, has it judged, and keeps what is flagged.
 
-use std::collections::HashMap;
+use std::path::Path;
+use std::rc::Rc;
+use std::time::UNIX_EPOCH;
 
-use sqlguard_detect::{Finding, MAX_SHAPE, Score, Unjudged, identify, score_text};
-use sqlguard_logs::{Entry, Mention, Prefix};
-use sqlguard_shape::{Dialect, Fingerprint, GuardUse, Outline, normalise};
+use sqlguard_detect::{Cause, Flag, MAX_SHAPE, Score, Submission, Technique, Unjudged};
+use sqlguard_logs::{Entry, Mention, Prefix, Session};
+use sqlguard_shape::{Dialect, Keyer, Outline, normalise};
 
 use super::baseline::BaselineFile;
+use super::judge::{Judge, Ruling};
 use super::{FlaggedShapes, Group, Reading};
-use crate::judge::{self, Judge, MAX_CACHED};
+use crate::judge::Options;
 use crate::output::text;
 
 /// How many statements back a log may have mentioned the same execution.
 const RECENT: usize = 1024;
 
-#[derive(Clone, Copy)]
-enum Verdict {
-    Passed,
-    Flagged(Fingerprint),
-    /// By both of the models that are compared.
-    FlaggedAlike,
-}
-
 pub struct Scanner {
     pub judge: Judge,
-    /// The model to compare with.
-    pub other: Option<Judge>,
+    /// With the model to compare with.
+    other: Option<Judge>,
     pub baseline: Option<BaselineFile>,
     pub findings: FlaggedShapes,
     dialect: Dialect,
     prefix: Prefix,
     only_database: Option<String>,
     redacts: bool,
-    verdicts: HashMap<u64, Verdict>,
+    keyer: Rc<Keyer>,
     /// A key, the count of statements when it last came, and the ways in which it has been mentioned.
     recent: Vec<(u64, u64, u8)>,
 }
 
 impl Scanner {
-    pub fn new(judging: &judge::Options, reading: &Reading) -> anyhow::Result<Self> {
+    pub fn new(judging: &Options, reading: &Reading) -> anyhow::Result<Self> {
+        let keyer = Rc::new(Keyer::new(fastrand::u128(..)));
         Ok(Self {
-            judge: judging.judge()?,
+            judge: Judge::new(judging.model()?, judging.threshold, keyer.clone()),
             other: None,
             baseline: None,
             findings: FlaggedShapes::default(),
@@ -48,39 +44,72 @@ impl Scanner {
             prefix: reading.prefix()?,
             only_database: reading.only_database.clone(),
             redacts: !reading.no_redact,
-            verdicts: HashMap::new(),
+            keyer,
             recent: vec![(0, 0, 0); RECENT],
         })
     }
 
+    pub fn compare_with(&mut self, judging: &Options, model: &Path) -> anyhow::Result<()> {
+        self.other =
+            Some(Judge::new(judging.open(Some(model))?, judging.threshold, self.keyer.clone()));
+        Ok(())
+    }
+
     pub fn add(&mut self, entry: &Entry, file: &str, line: u64) -> anyhow::Result<()> {
-        if self
-            .only_database
-            .as_ref()
-            .is_some_and(|name| entry.session(&self.prefix).database != name.as_bytes())
-        {
+        let session = entry.session(&self.prefix);
+        if self.only_database.as_ref().is_some_and(|name| session.database != name.as_bytes()) {
             return Ok(());
         }
         let dialect = self.dialect.fitting(entry.statement);
-        let key = self.judge.keyer.text(entry.statement, dialect);
+        let (submission, owner) = (
+            Submission::from_client(entry.statement, dialect),
+            Judge::owner(&self.keyer, &session),
+        );
+        if entry.mention == Mention::Unparsed {
+            [Some(&self.judge), self.other.as_ref()]
+                .iter()
+                .flatten()
+                .for_each(|judge| judge.note_broken(submission, owner));
+        }
+        let key = self.keyer.text(entry.statement, dialect);
         if self.is_repeat(key, entry.mention) {
             return Ok(());
         }
         self.findings.judged += 1;
-        let verdict = match self.verdicts.get(&key) {
-            Some(&known) => known,
-            None => self.judge_anew(entry, dialect, key, (file, line))?,
+        let rule = |judge: &mut Judge| {
+            let ruling = judge.recall(owner, key);
+            match ruling.unwrap_or_else(|| {
+                judge.rule(submission, key, entry.mention, (owner, microseconds(&session)))
+            }) {
+                Ruling::Flagged(ref flag)
+                    if let Cause::Unjudged(Unjudged::Unavailable(why)) = &flag.cause =>
+                {
+                    anyhow::bail!("the model failed: {why}")
+                }
+                ruling => Ok(ruling),
+            }
         };
-        match (verdict, &mut self.baseline) {
-            (Verdict::Flagged(fingerprint), _) => {
-                self.findings.count(fingerprint, &entry.session(&self.prefix))
+        let (own, other) = (rule(&mut self.judge)?, self.other.as_mut().map(rule).transpose()?);
+        match (&own, &other) {
+            (Ruling::Flagged(_), Some(Ruling::Flagged(_))) => {}
+            (Ruling::Flagged(flag), _) | (_, Some(Ruling::Flagged(flag))) => {
+                let (score, other_score) = (own.score(), other.as_ref().and_then(Ruling::score));
+                self.findings.introduce(flag.identity.fingerprint, || Group {
+                    score: score.map(Score::value),
+                    other_score: other_score.map(Score::value),
+                    file: file.into(),
+                    line,
+                    ..describe(flag, submission, entry.mention, self.redacts)
+                });
+                self.findings.count(flag.identity.fingerprint, &session);
             }
-            (Verdict::Passed, Some(baseline))
-                if matches!(entry.mention, Mention::Ran | Mention::Audited) =>
-            {
-                baseline.add(entry.statement, dialect, &entry.session(&self.prefix))?;
+            _ => {
+                if let Some(baseline) = &mut self.baseline
+                    && matches!(entry.mention, Mention::Ran | Mention::Audited)
+                {
+                    baseline.add(entry.statement, dialect, &session)?;
+                }
             }
-            _ => {}
         }
         Ok(())
     }
@@ -96,90 +125,42 @@ impl Scanner {
             (key, self.findings.judged, if is_repeat { *mentions | this } else { this });
         is_repeat
     }
+}
 
-    fn judge_anew(
-        &mut self,
-        entry: &Entry,
-        dialect: Dialect,
-        key: u64,
-        (file, line): (&str, u64),
-    ) -> anyhow::Result<Verdict> {
-        let sql = entry.statement;
-        // Most statements pass, and need no fingerprint.
-        let (verdict, is_lasting) = match score_text(sql, dialect, &mut self.judge) {
-            Ok((score, summary))
-                if !self.judge.flags(score)
-                    && summary.guard_use == GuardUse::None
-                    && self.other.is_none() =>
-            {
-                (Verdict::Passed, !summary.read_data)
-            }
-            Err(Unjudged::Unavailable(why)) => anyhow::bail!("the model failed: {why}"),
-            scored => {
-                let is_lasting = scored.is_ok_and(|(_, summary)| !summary.read_data);
-                (self.look_closely(entry, dialect, file, line), is_lasting)
-            }
-        };
-        if self.verdicts.len() == MAX_CACHED {
-            self.verdicts.clear();
-        }
-        if is_lasting {
-            self.verdicts.insert(key, verdict);
-        }
-        Ok(verdict)
-    }
+/// A log without times stands still.
+fn microseconds(session: &Session) -> i64 {
+    let moment = session.time().and_then(|time| humantime::parse_rfc3339_weak(&time).ok());
+    moment
+        .and_then(|moment| moment.duration_since(UNIX_EPOCH).ok())
+        .map_or(0, |since| since.as_micros() as i64)
+}
 
-    fn look_closely(&mut self, entry: &Entry, dialect: Dialect, file: &str, line: u64) -> Verdict {
-        let sql = entry.statement;
-        let identity = identify(sql, dialect);
-        let own = self.judge.examine(sql, dialect, &identity);
-        let other = self.other.as_mut().map(|other| other.examine(sql, dialect, &identity));
-        let flags = |finding: &Result<Finding, _>| {
-            finding.as_ref().map_or(true, |finding| self.judge.flags(finding.score))
-        };
-        let finding = match (flags(&own), &other) {
-            (true, Some(other)) if flags(other) => return Verdict::FlaggedAlike,
-            (true, _) => &own,
-            (false, Some(other)) if flags(other) => other,
-            (false, _) => return Verdict::Passed,
-        };
-        // In text that does not parse, data can lex as names.
-        let is_broken = entry.mention == Mention::Unparsed
-            || identity.summary.is_ok_and(|summary| summary.unclosed);
-        let (statement, evidence) = match finding {
-            _ if is_broken && self.redacts => (masked(sql, dialect), Vec::new()),
-            Err(why) => (identity.shape.clone(), why.to_string().into()),
-            Ok(finding) if self.redacts => {
-                (identity.shape.clone(), finding.quote(|piece| &piece.excerpt))
-            }
-            Ok(finding) => (sql.to_vec(), finding.quote(|piece| &sql[piece.span.clone()])),
-        };
-        let score = |finding: &Result<Finding, _>| {
-            finding.as_ref().ok().map(|finding| Score::value(finding.score))
-        };
-        let clipped = |bytes: &[u8]| text(&bytes[..bytes.len().min(MAX_SHAPE)]);
-        self.findings.introduce(identity.fingerprint, || Group {
-            fingerprint: identity.fingerprint.to_string(),
-            cause: match () {
-                _ if finding.is_err() => "unjudged",
-                _ if is_broken => "probe",
-                _ if identity.guard_use(false).is_tampering() => "tamper",
-                _ => "model",
-            },
-            kind: finding.as_ref().ok().map(|finding| finding.kind.name()),
-            summary: finding
-                .as_ref()
-                .map_or("The statement could not be judged.", |finding| finding.kind.sentence()),
-            score: score(&own),
-            other_score: other.as_ref().and_then(score),
-            statement: clipped(&statement),
-            evidence: clipped(&evidence),
-            file: file.into(),
-            line,
-            specimen: identity.specimen.clone().filter(|_| !is_broken),
-            ..Group::default()
-        });
-        Verdict::Flagged(identity.fingerprint)
+fn describe(flag: &Flag, submission: Submission, mention: Mention, redacts: bool) -> Group {
+    let Flag { identity, cause } = flag;
+    // In text that does not parse, data can lex as names.
+    let is_broken =
+        mention == Mention::Unparsed || identity.summary.is_ok_and(|summary| summary.unclosed);
+    let shown = Some(submission.text).filter(|_| !redacts);
+    let (statement, evidence) = match shown {
+        None if is_broken => (masked(submission.text, submission.dialect), None),
+        _ => (shown.unwrap_or(&identity.shape).to_vec(), cause.evidence(shown)),
+    };
+    let clipped = |bytes: &[u8]| text(&bytes[..bytes.len().min(MAX_SHAPE)]);
+    let splice = cause.splice().filter(|_| !is_broken);
+    Group {
+        fingerprint: identity.fingerprint.to_string(),
+        cause: if is_broken && !matches!(cause, Cause::Unjudged(_)) {
+            "probe"
+        } else {
+            cause.name()
+        },
+        kind: cause.technique().map(Technique::name),
+        summary: cause.sentence(),
+        statement: clipped(&statement),
+        evidence: clipped(&evidence.unwrap_or_default()),
+        point: splice.map(|splice| clipped(&splice.point.statement)),
+        specimen: identity.specimen.clone().filter(|_| !is_broken && cause.finding().is_some()),
+        ..Group::default()
     }
 }
 

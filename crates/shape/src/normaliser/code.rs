@@ -29,6 +29,9 @@ impl Normaliser<'_, '_, '_> {
         if self.code_depth == MAX_CODE_DEPTH {
             return Err(Excess::Code);
         }
+        if history == History::Body {
+            (self.output.visit_body)(&value.bytes);
+        }
         let mut opening = piece;
         opening.lexeme.end = opening.lexeme.start;
         self.spell(opening, Word::CodeOpen, b"$$");

@@ -31,9 +31,25 @@ pub fn normalise(
     dialect: Dialect,
     visit: &mut dyn FnMut(&Window),
 ) -> Result<Summary, Excess> {
+    read(text, dialect, visit, &mut |_| {})
+}
+
+/// Hands `visit` each body of a DO or a function that [`normalise`] reads as code, at any depth.
+pub fn bodies(text: &[u8], dialect: Dialect, visit: &mut dyn FnMut(&[u8])) {
+    // Past a limit there are no more of them.
+    let _ = read(text, dialect, &mut |_| {}, visit);
+}
+
+fn read(
+    text: &[u8],
+    dialect: Dialect,
+    visit: &mut dyn FnMut(&Window),
+    visit_body: &mut dyn FnMut(&[u8]),
+) -> Result<Summary, Excess> {
     let mut output = Output {
         buffer: Buffer::new(),
         visit,
+        visit_body,
         seen_names: names::SeenNames::new(),
         statements: 0,
         guard_use: GuardUse::None,
@@ -53,6 +69,7 @@ pub fn normalise(
 struct Output<'v> {
     buffer: Buffer,
     visit: &'v mut dyn FnMut(&Window),
+    visit_body: &'v mut dyn FnMut(&[u8]),
     seen_names: names::SeenNames,
     statements: usize,
     guard_use: GuardUse,

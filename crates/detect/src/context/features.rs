@@ -1,0 +1,333 @@
+//! What the edit model is told about one edit.
+//!
+//! Most features say whether something occurs at all, so padding an input cannot lower them. None
+//! describes style, which an attacker would copy.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use sqlguard_shape::{Clause, Form, Word};
+
+use super::align::{Edit, Host, Suspect};
+use super::pieces::{Novelty, Piece, main_table};
+use super::points::{Filling, is_table};
+use super::terms::Term;
+
+macro_rules! features {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        #[derive(Clone, Copy, Debug, Default)]
+        pub struct EditFeatures { $($(#[$doc])* pub $name: u8,)* }
+
+        impl EditFeatures {
+            pub const NAMES: &[&str] = &[$(stringify!($name),)*];
+
+            pub fn values(&self) -> [u8; Self::NAMES.len()] {
+                [$(self.$name,)*]
+            }
+        }
+    };
+}
+
+features! {
+    /// The point's `Filling`, as a number.
+    filling,
+    in_filter,
+    in_assignment,
+    /// Brackets that are open at the point.
+    depth,
+    has_tail,
+    host_reads,
+    host_writes,
+    host_reads_catalog,
+    host_has_table,
+    host_binds,
+    changes,
+    /// The input begins with what stood at the point.
+    keeps_start,
+    /// The input is unquoted, or uses up the closing quote with a string or a comment of its own.
+    quote_is_used,
+    has_comment,
+    /// The host's text after the point is in a comment or a string.
+    cuts,
+    /// The input closes brackets that it did not open.
+    closes,
+    is_unbalanced,
+    size,
+    /// An OR outside the input's own brackets.
+    widens,
+    /// That OR undoes an AND of the host's.
+    undoes_and,
+    /// The input only offers further values for the host's own test.
+    repeats_test,
+    has_or,
+    has_and,
+    has_constant_condition,
+    has_set_operation,
+    has_select,
+    has_clause,
+    has_case,
+    has_arithmetic,
+    has_comparison,
+    has_comma,
+    has_function,
+    has_name,
+    has_catalog,
+    has_secret,
+    has_table,
+    /// A table or a name that the host does not have.
+    other_table,
+    other_name,
+    /// These are new to the role: see `Piece`.
+    new_table,
+    new_table_company,
+    new_name,
+    new_function,
+    new_phrases,
+    new_joiner,
+    new_joiner_company,
+    new_joiner_phrase,
+    /// The input ends the statement. The rest describe the statements that follow.
+    stacks,
+    next_reads,
+    next_writes,
+    next_defines,
+    next_is_unknown,
+    next_has_other_shape,
+    next_has_other_verb,
+    next_has_other_table,
+    next_has_new_table,
+    /// The role has sent no batches, or none in which this host was followed by anything.
+    new_batching,
+    new_batching_of_host,
+}
+
+/// A statement that follows the edited one, in a way that the role is not known to send.
+#[derive(Clone, Copy)]
+pub struct Follower {
+    pub id: u64,
+    pub verb: Word,
+    pub table: u64,
+    pub is_known: bool,
+    pub has_new_table: bool,
+}
+
+impl Follower {
+    /// Stands for statements that were not looked at, and is as suspicious as any.
+    pub const UNSEEN: Self =
+        Self { id: 0, verb: Word::Drop, table: 1, is_known: false, has_new_table: true };
+}
+
+/// What is known besides the edit itself.
+pub struct Surroundings<'a> {
+    pub suspect: &'a Suspect<'a>,
+    pub host: &'a Host,
+    /// The edited statement's terms.
+    pub part: Range<usize>,
+    /// For each of the script's terms.
+    pub novelty: &'a [Novelty],
+    pub followers: &'a [Follower],
+    pub new_batching: bool,
+    pub new_batching_of_host: bool,
+}
+
+fn is_read(verb: Word) -> bool {
+    matches!(verb, Word::Select | Word::With | Word::Open | Word::Explain | Word::Table)
+}
+
+fn is_write(verb: Word) -> bool {
+    matches!(verb, Word::Insert | Word::Update | Word::Delete)
+}
+
+fn raise(feature: &mut u8, holds: bool) {
+    *feature |= u8::from(holds);
+}
+
+impl Surroundings<'_> {
+    pub fn describe(&self, edit: &Edit) -> EditFeatures {
+        let mut features = self.describe_point(edit);
+        let within = |range: &Range<usize>| range.start..range.end.min(self.part.end - 1);
+        let host_terms: HashSet<u64> = self.host.terms.hashes.iter().copied().collect();
+        for added in [&edit.added].into_iter().chain(&edit.added_elsewhere) {
+            self.describe_terms(within(added), &host_terms, &mut features);
+        }
+        self.describe_logic(edit, within(&edit.added), &mut features);
+        if edit.input.end >= self.part.end {
+            self.describe_followers(&mut features);
+        }
+        features
+    }
+
+    fn describe_point(&self, edit: &Edit) -> EditFeatures {
+        let (host, script) = (&self.host.terms.list, self.suspect.script);
+        let point = &edit.point.terms;
+        let clause = host[point.start].clause;
+        let rest = edit.input.start..(edit.input.end + 1).max(self.part.end);
+        let has_comment = self.suspect.has_comment(rest) || !edit.cut.is_empty();
+        let is_quoted = |at: usize| script.terms.list[at].form == Form::Quoted;
+        let needs_quote = edit.point.filling == Filling::String && is_quoted(edit.input.start);
+        let tables = || (0..host.len()).filter(|&at| is_table(host, at));
+        let depth: i32 = host[..point.start].iter().map(|term| term.nesting()).sum();
+        EditFeatures {
+            filling: edit.point.filling as u8,
+            in_filter: matches!(clause, Clause::Where | Clause::On | Clause::Having).into(),
+            in_assignment: matches!(clause, Clause::Set | Clause::Values).into(),
+            depth: depth.clamp(0, 4) as u8,
+            has_tail: (point.end + 1 < host.len()).into(),
+            host_reads: is_read(host[0].word).into(),
+            host_writes: is_write(host[0].word).into(),
+            host_reads_catalog: tables().any(|at| host[at].word.is_catalog()).into(),
+            host_has_table: tables().next().is_some().into(),
+            host_binds: host.iter().any(|term| term.form == Form::Bound).into(),
+            changes: edit.changes as u8,
+            keeps_start: (edit.added.start > edit.input.start || point.is_empty()).into(),
+            quote_is_used: (!needs_quote || has_comment || self.ends_in_quote(edit)).into(),
+            has_comment: has_comment.into(),
+            cuts: (!edit.cut.is_empty()).into(),
+            size: edit.added.len().checked_ilog2().map_or(0, |size| size.min(6) as u8 + 1),
+            ..EditFeatures::default()
+        }
+    }
+
+    /// A list of values is one term, whose form does not tell how its last item was written.
+    fn ends_in_quote(&self, edit: &Edit) -> bool {
+        let (script, last) = (self.suspect.script, edit.input.end - 1);
+        let written = &self.suspect.text[script.places[last].span.clone()];
+        !script.terms.list[last].is_restored
+            && (script.terms.list[last].form == Form::Quoted
+                || matches!(written.last(), Some(b'\'' | b'$'))
+                || script.terms.list[last].word == Word::CodeClose)
+    }
+
+    fn describe_terms(
+        &self,
+        added: Range<usize>,
+        host: &HashSet<u64>,
+        features: &mut EditFeatures,
+    ) {
+        use Word::*;
+        let terms = &self.suspect.script.terms;
+        for at in added {
+            let (word, novelty) = (terms.list[at].word, self.novelty[at]);
+            let is_other = !host.contains(&terms.hashes[at]);
+            let has = match word {
+                Or | OrConstant => &mut features.has_or,
+                And | AndConstant => &mut features.has_and,
+                Union | Except => &mut features.has_set_operation,
+                Select | Table | Insert | Delete | Update => &mut features.has_select,
+                Where | Join | Group | Order | Having | Limit | Offset => &mut features.has_clause,
+                Case => &mut features.has_case,
+                Concatenate | Sign | Divide | Cast | CastKeyword => &mut features.has_arithmetic,
+                Equal | NotEqual | Ordering | Like | Match | In | Is => {
+                    &mut features.has_comparison
+                }
+                Comma => &mut features.has_comma,
+                _ if word.is_function() => &mut features.has_function,
+                _ if word.is_name() => &mut features.has_name,
+                _ => &mut 0,
+            };
+            *has = 1;
+            raise(&mut features.has_constant_condition, matches!(word, OrConstant | AndConstant));
+            raise(&mut features.has_catalog, word.is_catalog());
+            raise(&mut features.has_secret, matches!(word, Secret | SecretAgain | Sensitive));
+            if is_table(&terms.list[self.part.clone()], at - self.part.start) {
+                features.has_table = 1;
+                raise(&mut features.other_table, is_other);
+                raise(&mut features.new_table, novelty.has(Piece::Table));
+                raise(&mut features.new_table_company, novelty.has(Piece::Company));
+            } else if word.is_name() || word.is_function() {
+                let new = if word.is_name() {
+                    &mut features.new_name
+                } else {
+                    &mut features.new_function
+                };
+                raise(new, novelty.has(Piece::Term));
+                raise(&mut features.other_name, is_other && word.is_name());
+                features.new_phrases =
+                    3.min(features.new_phrases + u8::from(novelty.has(Piece::Phrase)));
+            } else {
+                raise(&mut features.new_joiner, novelty.has(Piece::Term));
+                raise(&mut features.new_joiner_company, novelty.has(Piece::Company));
+                raise(&mut features.new_joiner_phrase, novelty.has(Piece::Phrase));
+            }
+        }
+    }
+
+    /// How the added terms bear on the host's own conditions.
+    fn describe_logic(&self, edit: &Edit, added: Range<usize>, features: &mut EditFeatures) {
+        let list = &self.suspect.script.terms.list;
+        let (mut depth, mut lowest, mut widest) = (0, 0, None);
+        for term in list.get(added.clone()).unwrap_or_default() {
+            depth += term.nesting();
+            lowest = depth.min(lowest);
+            if matches!(term.word, Word::Or | Word::OrConstant) && depth == lowest {
+                widest = Some(-lowest);
+            }
+        }
+        features.closes = (-lowest).min(3) as u8;
+        features.is_unbalanced = (depth != 0).into();
+        let Some(levels_out) = widest else { return };
+        let (host, point) = (&self.host.terms.list, &edit.point.terms);
+        features.widens = 1;
+        features.undoes_and = (edit.point.filling == Filling::Connector
+            || meets_and(host[..point.start].iter().rev(), -1, levels_out)
+            || meets_and(host[point.end..].iter(), 1, levels_out))
+        .into();
+        features.repeats_test = self.repeats_test(edit, added).into();
+    }
+
+    /// Whether `a = ?` became `a = ? or a = ?`, brackets aside.
+    fn repeats_test(&self, edit: &Edit, added: Range<usize>) -> bool {
+        let (terms, host) = (&self.suspect.script.terms, &self.host.terms);
+        let is_joint = |word| {
+            matches!(word, Word::Or | Word::And | Word::Where | Word::On | Word::Having | Word::Not)
+        };
+        let before =
+            (0..edit.point.terms.end).rev().take_while(|&at| !is_joint(host.list[at].word));
+        let mut test: Vec<u64> =
+            before.filter(|&at| host.list[at].nesting() == 0).map(|at| host.hashes[at]).collect();
+        test.reverse();
+        let plain: Vec<usize> = added.filter(|&at| terms.list[at].nesting() == 0).collect();
+        plain.chunks(test.len() + 1).all(|run| {
+            terms.list[run[0]].word == Word::Or
+                && run[1..].iter().map(|&at| terms.hashes[at]).eq(test.iter().copied())
+        })
+    }
+
+    fn describe_followers(&self, features: &mut EditFeatures) {
+        let host = &self.host.terms;
+        let table = main_table(&host.list, &host.hashes);
+        features.stacks = 1;
+        features.new_batching = self.new_batching.into();
+        features.new_batching_of_host = self.new_batching_of_host.into();
+        let left_out = self.suspect.script.is_abridged.then_some(&Follower::UNSEEN);
+        for next in self.followers.iter().chain(left_out) {
+            if matches!(next.verb, Word::Begin | Word::Commit | Word::Rollback | Word::Savepoint) {
+                continue;
+            }
+            raise(&mut features.next_reads, is_read(next.verb));
+            raise(&mut features.next_writes, is_write(next.verb));
+            raise(&mut features.next_defines, !is_read(next.verb) && !is_write(next.verb));
+            raise(&mut features.next_is_unknown, !next.is_known);
+            raise(&mut features.next_has_other_shape, next.id != self.host.id);
+            raise(&mut features.next_has_other_verb, next.verb != host.list[0].word);
+            raise(&mut features.next_has_other_table, next.table != table);
+            raise(&mut features.next_has_new_table, next.has_new_table);
+        }
+    }
+}
+
+/// Walks away from a point through its clause, and looks for an AND that binds tighter than an OR
+/// which stands `levels_out` brackets further out.
+fn meets_and<'a>(terms: impl Iterator<Item = &'a Term>, direction: i32, levels_out: i32) -> bool {
+    let mut depth = levels_out;
+    for term in terms {
+        depth += direction * term.nesting();
+        match term.word {
+            _ if depth < 0 => break,
+            Word::And if depth == 0 => return true,
+            Word::Or | Word::Where | Word::On | Word::Having | Word::Union if depth == 0 => break,
+            _ => {}
+        }
+    }
+    false
+}

@@ -1,0 +1,10 @@
+//! What a backend does with a text: it asks the policy, raises alerts, and learns.
+
+pub mod alert;
+pub mod judge;
+pub mod lessons;
+mod loader;
+mod patience;
+pub mod scorer_client;
+pub mod session;
+pub mod store;

@@ -1,0 +1,218 @@
+//! Registers the `sqlguard.*` settings, and the hooks that watch over them.
+
+use std::ffi::{CStr, c_int, c_void};
+
+use pgrx::guc::{GucContext, GucFlags, GucRegistry};
+use pgrx::pg_sys;
+
+use super::lockdown::{before_assignment, may_change};
+use crate::server::settings::*;
+
+/// The assign hook of a setting that decides what becomes of a statement.
+macro_rules! on_assignment {
+    ($setting:ident: $raw:ty) => {{
+        unsafe extern "C-unwind" fn assign(value: $raw, _extra: *mut c_void) {
+            // SAFETY: the variable is this process's own, and this frame owns nothing.
+            unsafe {
+                if value != *$setting.as_ptr() {
+                    before_assignment();
+                }
+            }
+        }
+        Some(assign)
+    }};
+}
+
+pub fn define() {
+    use GucContext::{Postmaster, Sighup, Suset};
+    let hidden = GucFlags::SUPERUSER_ONLY;
+    // SAFETY: each hook has the type that its kind of setting asks for.
+    unsafe {
+        GucRegistry::define_enum_guc_with_hooks(
+            c"sqlguard.mode",
+            c"Whether flagged statements are logged or rejected.",
+            c"",
+            &MODE,
+            Suset,
+            hidden,
+            Some(may_change::<c_int>),
+            on_assignment!(MODE: c_int),
+            None,
+        );
+        GucRegistry::define_float_guc_with_hooks(
+            c"sqlguard.threshold",
+            c"Scores at or above this are flagged.",
+            c"",
+            &THRESHOLD,
+            0.0,
+            1.0,
+            Suset,
+            hidden,
+            Some(may_change::<f64>),
+            on_assignment!(THRESHOLD: f64),
+            None,
+        );
+        GucRegistry::define_enum_guc_with_hooks(
+            c"sqlguard.baseline",
+            c"How each role's own statements are learned and used.",
+            c"",
+            &BASELINE,
+            Suset,
+            hidden,
+            Some(may_change::<c_int>),
+            on_assignment!(BASELINE: c_int),
+            None,
+        );
+        GucRegistry::define_enum_guc_with_hooks(
+            c"sqlguard.on_failure",
+            c"What block mode does with a statement that could not be judged because the guard failed.",
+            c"",
+            &ON_FAILURE,
+            Suset,
+            hidden,
+            Some(may_change::<c_int>),
+            on_assignment!(ON_FAILURE: c_int),
+            None,
+        );
+        GucRegistry::define_bool_guc_with_hooks(
+            c"sqlguard.redact",
+            c"Keeps literals and comments out of alerts.",
+            c"",
+            &REDACT,
+            Suset,
+            hidden,
+            Some(may_change::<bool>),
+            on_assignment!(REDACT: bool),
+            None,
+        );
+        GucRegistry::define_int_guc_with_hooks(
+            c"sqlguard.timeout",
+            c"How long a statement waits for each answer from the scorer.",
+            c"",
+            &TIMEOUT,
+            1,
+            600_000,
+            Suset,
+            hidden | GucFlags::UNIT_MS,
+            Some(may_change::<c_int>),
+            on_assignment!(TIMEOUT: c_int),
+            None,
+        );
+        GucRegistry::define_bool_guc_with_hooks(
+            c"sqlguard.dry_run",
+            c"Turns every block into a log.",
+            c"",
+            &DRY_RUN,
+            Sighup,
+            hidden,
+            None,
+            on_assignment!(DRY_RUN: bool),
+            None,
+        );
+    }
+    let number = |name: &'static CStr,
+                  about: &'static CStr,
+                  setting,
+                  range: std::ops::RangeInclusive<i32>,
+                  context,
+                  unit: GucFlags| {
+        GucRegistry::define_int_guc(
+            name,
+            about,
+            c"",
+            setting,
+            *range.start(),
+            *range.end(),
+            context,
+            hidden | unit,
+        );
+    };
+    let (plain, kilobytes) = (GucFlags::empty(), GucFlags::UNIT_KB);
+    number(
+        c"sqlguard.probe_burst",
+        c"Failed statements in a minute that make a probe alert; 0 for none.",
+        &PROBE_BURST,
+        0..=10_000,
+        Sighup,
+        plain,
+    );
+    number(
+        c"sqlguard.retention_days",
+        c"Days for which alerts are kept; 0 for no limit.",
+        &RETENTION_DAYS,
+        0..=36_500,
+        Sighup,
+        plain,
+    );
+    number(
+        c"sqlguard.max_alerts",
+        c"Alerts kept in each database; 0 for no limit.",
+        &MAX_ALERTS,
+        0..=i32::MAX,
+        Sighup,
+        plain,
+    );
+    number(
+        c"sqlguard.max_alerts_size",
+        c"Space that the alerts of each database may take; 0 for no limit.",
+        &MAX_ALERTS_SIZE,
+        0..=i32::MAX,
+        Sighup,
+        kilobytes,
+    );
+    number(
+        c"sqlguard.memory_size",
+        c"Size of the memory of known statements.",
+        &MEMORY_SIZE,
+        1024..=16 * 1024 * 1024,
+        Postmaster,
+        kilobytes,
+    );
+    number(
+        c"sqlguard.scorers",
+        c"Number of scorer processes.",
+        &SCORERS,
+        1..=16,
+        Postmaster,
+        plain,
+    );
+    number(
+        c"sqlguard.cache_size",
+        c"Size of the shared score cache.",
+        &CACHE_SIZE,
+        16..=512 * 1024,
+        Postmaster,
+        kilobytes,
+    );
+    number(
+        c"sqlguard.max_model_size",
+        c"Size of the largest model that can be loaded.",
+        &MAX_MODEL_SIZE,
+        2048..=1024 * 1024,
+        Postmaster,
+        kilobytes,
+    );
+    GucRegistry::define_enum_guc(
+        c"sqlguard.device",
+        c"Where the model runs.",
+        c"",
+        &DEVICE,
+        Postmaster,
+        hidden,
+    );
+    GucRegistry::define_string_guc(
+        c"sqlguard.runtime_library",
+        c"Path of the ONNX Runtime library, if not the installed one.",
+        c"",
+        &RUNTIME_LIBRARY,
+        Postmaster,
+        hidden,
+    );
+    // SAFETY: takes a C string.
+    unsafe {
+        #[cfg(feature = "pg14")]
+        pg_sys::EmitWarningsOnPlaceholders(c"sqlguard".as_ptr());
+        #[cfg(not(feature = "pg14"))]
+        pg_sys::MarkGUCPrefixReserved(c"sqlguard".as_ptr());
+    }
+}

@@ -1,7 +1,0 @@
-//! Moves queued records into each database's tables.
-//!
-//! A connected worker would make DROP DATABASE fail, and one for each database would use up the
-//! worker slots. So a launcher, connected to none, starts one short-lived writer at a time.
-
-pub mod launcher;
-mod writer;

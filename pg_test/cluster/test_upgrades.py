@@ -5,17 +5,33 @@ Each release adds a folder to pg_test/released, with what that release wrote, an
 
 import json
 import os
+import subprocess
 import tomllib
 
 import pytest
 
-from harness.cluster import PG_CONFIG, PRELOAD, ROOT, Cluster, guarded_bindir
-from support import Database, assert_taught
+from harness.cluster import (
+    PG_CONFIG,
+    PRELOAD,
+    ROOT,
+    Cluster,
+    guarded_bindir,
+    install,
+    major_version,
+    private_copy,
+)
+from support import HONEST, INJECTION, Database, assert_taught, distinct_injection, outcome
 
 RELEASES = sorted((ROOT / "pg_test/released").iterdir())
 OBJECTS = """SELECT pg_describe_object(classid, objid, 0), pg_get_functiondef(objid), pg_get_viewdef(objid)
     FROM pg_depend WHERE deptype = 'e' AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'pg_sqlguard')
     ORDER BY 1"""
+# The shapes of these three changed after 0.1.0.
+RESHAPED_EXCEPTIONS = [
+    f'SET app.key = "x"; {INJECTION}',
+    f"DROP TABLE IF EXISTS pg_temp_77.scratch; {INJECTION}",
+]
+RESHAPED_BASELINE = 'SET app.tenant = "north"'
 
 
 def test_the_version_is_the_same_everywhere():
@@ -59,6 +75,95 @@ def test_a_releases_files_are_read(own_db, release):
     assert db.alerts("cause, login_role") == ["baseline|app"]
     db.set_for_app("baseline = compare")
     assert_taught(db.connect())
+
+
+def build_release(version):
+    if major_version() != 15:
+        pytest.skip("earlier releases are built for PostgreSQL 15 only")
+    done = subprocess.run(
+        [ROOT / "scripts/build-release.sh", version], capture_output=True, text=True
+    )
+    if done.returncode == 3:
+        pytest.skip(done.stderr.strip())
+    assert done.returncode == 0, done.stderr
+    return ROOT / "build/released" / version
+
+
+def use_until_shutdown(db, model):
+    """Leaves alerts, baselines, exceptions, a saved queue and a site's model. Returns its name."""
+    name = db.admin(f"SELECT sqlguard.load_model('{model}')")
+    db.teach()
+    for statement in RESHAPED_EXCEPTIONS:
+        assert outcome(db.connect(), statement) == "42Q01"
+        db.admin(f"SELECT sqlguard.allow({db.alerts('id')[-1]})")
+    db.admin("SELECT sqlguard.mark(1, false)", "ALTER ROLE other SET sqlguard.baseline = learn")
+    other = db.connect("other", application_name="queued")
+    other.execute(RESHAPED_BASELINE)
+    db.admin("SELECT sqlguard.flush()")
+
+    # This lock outlasts every connection, so the writer cannot empty the queue during the shutdown.
+    db.admin("BEGIN", "LOCK TABLE sqlguard.alerts", "PREPARE TRANSACTION 'hold'")
+    assert [outcome(other, sql) for sql in (INJECTION, INJECTION, HONEST)] == [
+        "42Q01",
+        "42Q01",
+        "ok",
+    ]
+    db.admin("ALTER ROLE other SET sqlguard.baseline = strict")
+    db.cluster.stop()
+    assert "Learned" in (db.cluster.data / "pg_sqlguard/queue.json").read_text()
+    return name
+
+
+def assert_all_is_in_use(db, model_name, phase):
+    assert (
+        db.alerts("id, kind, is_injection, (sqlguard.explain(id)).flagged")[0] == "1|tautology|f|t"
+    )
+    assert db.alerts("count", "id IN (2, 3)") == ["1", "1"]
+    assert db.alerts("login_role, count", "application_name = 'queued'") == ["other|2"]
+
+    app, other = db.connect(application_name=phase), db.connect("other")
+    assert_taught(app)
+    assert [outcome(app, sql) for sql in RESHAPED_EXCEPTIONS] == ["ok", "ok"]
+    assert [outcome(other, sql) for sql in (RESHAPED_BASELINE, HONEST, "TABLE users")] == [
+        "ok",
+        "ok",
+        "42Q01",
+    ]
+
+    assert outcome(app, distinct_injection(1)) == "42Q01"
+    assert db.status("guarding, model, problem") == f"t|{model_name}|"
+    assert db.alerts("cause", f"application_name = '{phase}'") == ["baseline", "model"]
+    assert db.alerts("model", f"application_name = '{phase}'")[-1] == model_name
+    assert db.admin("SELECT alerts_dropped FROM sqlguard.stats") == "0"
+
+
+def test_a_cluster_that_ran_the_first_release_carries_on():
+    released, stage = build_release("0.1.0"), private_copy()
+    with Cluster(
+        PRELOAD | {"max_prepared_transactions": 1}, bindir=install(released, stage)
+    ) as cluster:
+        cluster.sql("CREATE ROLE app LOGIN", "CREATE ROLE other LOGIN")
+        db = Database(cluster, "guarded")
+        model = cluster.folder / "site.onnx"
+        # Protobuf reads the added field as a doc string, which gives the model another name.
+        model.write_bytes((released / "pg15/statement.onnx").read_bytes() + b"\x32\x04site")
+        model.chmod(0o644)
+        name = use_until_shutdown(db, model)
+
+        install(ROOT / "build", stage)
+        cluster.start()
+        db.admin("ROLLBACK PREPARED 'hold'")
+        assert_all_is_in_use(db, name, "before")
+        db.admin("ALTER EXTENSION pg_sqlguard UPDATE")
+        versions = "SELECT installed_version = default_version FROM pg_available_extensions WHERE name = 'pg_sqlguard'"
+        assert db.admin(versions) == "t"
+        assert_all_is_in_use(db, name, "after")
+
+        # A restart shows that none of it lived in memory only.
+        cluster.restart()
+        assert_all_is_in_use(db, name, "restarted")
+        assert db.admin("SELECT sqlguard.revert_model(to_shipped => true)") != name
+        assert db.admin(f"SELECT sqlguard.load_model('{model}')") == name
 
 
 def test_pg_upgrade_carries_everything():

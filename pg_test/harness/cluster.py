@@ -14,6 +14,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -72,18 +73,22 @@ def private_copy(server: str = PG_CONFIG) -> Path:
     return stage
 
 
-@functools.cache
-def guarded_bindir(server: str = PG_CONFIG) -> Path:
-    """Installs the build into a private copy of PostgreSQL."""
-    stage = private_copy(server)
+def install(build: Path, stage: Path, server: str = PG_CONFIG) -> Path:
+    """Installs a build into a private copy of PostgreSQL, and returns the copy's bindir."""
     subprocess.run(
-        [ROOT / "scripts/install.sh", ROOT / "build"],
+        [ROOT / "scripts/install.sh", build],
         env={**os.environ, "DESTDIR": str(stage), "PG_CONFIG": server},
         stdout=subprocess.DEVNULL,
         check=True,
         umask=0o022,
     )
     return stage / pg_config("bindir", server).relative_to("/")
+
+
+@functools.cache
+def guarded_bindir(server: str = PG_CONFIG) -> Path:
+    """The programs of a private copy of PostgreSQL that holds the current build."""
+    return install(ROOT / "build", private_copy(server), server)
 
 
 class Cluster:
@@ -156,6 +161,16 @@ class Cluster:
     def restart(self, mode: str = "fast") -> None:
         self.stop(mode)
         self.start()
+
+    def reload(self, settings: Mapping[str, object]) -> None:
+        """Returns once new connections have the settings, and open ones have been signalled."""
+        loaded_at = "SELECT pg_conf_load_time()"
+        before, deadline = self.sql(loaded_at), time.monotonic() + 20
+        self.configure(settings)
+        self.pg_ctl("reload")
+        while self.sql(loaded_at) == before:
+            if time.monotonic() > deadline:
+                raise RuntimeError(f"the server did not reload: {self.log()[-2000:]}")
 
     def log(self) -> str:
         return self.log_file.read_text(errors="replace") if self.log_file.exists() else ""

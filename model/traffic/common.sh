@@ -77,3 +77,39 @@ php_with() {
 free_port() {
     python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
 }
+
+# Runs applications/NAME.py with the application's own Python, if it has one.
+drive() {
+    PYTHONPATH=$TRAFFIC/.. python3 -m "traffic.applications.$1" "${@:2}"
+}
+
+# Starts a server and waits until it listens on $PORT. It ends with stop_serving or with the script.
+serve() {
+    timeout 900 "$@" >>server.log 2>&1 &
+    served=$!
+    trap stop_serving EXIT
+    for _ in $(seq 180); do
+        (: <>"/dev/tcp/127.0.0.1/$PORT") 2>/dev/null && return
+        kill -0 "$served" 2>/dev/null || break
+        sleep 0.5
+    done
+    tail server.log >&2
+    return 1
+}
+
+stop_serving() {
+    kill "$served" 2>/dev/null || true
+    wait "$served" || true
+}
+
+# Without the opcode cache, PHP compiles the whole application for each request.
+serve_php() {
+    mkdir -p sessions
+    serve php -d zend_extension=opcache -d opcache.enable_cli=1 -d session.save_path="$PWD/sessions" \
+        -d allow_url_fopen=0 -d display_errors=0 -d log_errors=1 -d max_execution_time=20 \
+        -d sendmail_path=/bin/true -S "127.0.0.1:$PORT" "$@"
+}
+
+company_schema() {
+    psql -Xq -v ON_ERROR_STOP=1 -f "$TRAFFIC/applications/company.sql"
+}

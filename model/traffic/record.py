@@ -1,6 +1,6 @@
 """Records what a real client sends to a throwaway server.
 
-Usage: PYTHONPATH=pg_test python3 model/traffic/record.py NAME
+Usage: PYTHONPATH=pg_test python3 model/traffic/record.py [--in-order] NAME
 """
 
 from __future__ import annotations
@@ -22,6 +22,9 @@ from harness.cluster import ROOT, Cluster, pg_config
 HERE = Path(__file__).resolve().parent
 MAX_ROW_BYTES = 20_000
 MAX_ROWS = 2_500
+MAX_ORDERED_ROW_BYTES = 64_000
+MAX_ORDERED_FILE_BYTES = 300_000
+ARRIVALS = 8
 SETTINGS = {
     "listen_addresses": "127.0.0.1",
     "log_statement": "all",
@@ -41,10 +44,17 @@ SETTINGS = {
 STATEMENT = re.compile(r"(?:statement|execute [^:]*): (.*)", re.DOTALL)
 PLAN = re.compile(r"duration: [\d.]+ ms  plan:\n(.*)", re.DOTALL)
 LITERAL = re.compile(r"'(?:[^']|'')*'|\b\d+(?:\.\d+)?\b")
+# Comments, quoted names and parameters are matched too, so that nothing inside them is masked.
+LITERAL_OR_KEPT = re.compile(
+    r"""(?P<kept>--[^\n]*|/\*.*?\*/|"[^"]*"|\$\d+)"""
+    r"|\b[eE]'(?:[^'\\]|\\.|'')*'|'(?:[^']|'')*'|\b\d+(?:\.\d+)?(?:[eE][-+]?\d+)?\b",
+    re.DOTALL,
+)
 # Generated names of savepoints, cursors and aliases differ only in a counter or a hash.
 SERIAL = re.compile(r"[0-9a-f]{8,}|\d+")
 NAME = re.compile(r'"[^"]*"|\b[a-z_]*_\w*')
 EMAIL = re.compile(r"[\w.+-]{1,64}@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}")
+WEB_HOST = re.compile(r"(?<=://)(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,}")
 LOCAL_PATH = re.compile(r"(?<![\w/])/(?:tmp|root|home|work|usr|var|opt)/[\w./@+-]*")
 
 
@@ -54,15 +64,36 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def logged_statements(folder: Path) -> Iterator[str]:
+def log_entries(folder: Path) -> Iterator[dict[str, str]]:
     for path in sorted(folder.glob("*.json")):
         with path.open(errors="replace") as file:
-            for line in file:
-                message = json.loads(line).get("message", "")
-                if found := STATEMENT.match(message):
-                    yield found[1]
-                elif found := PLAN.match(message):
-                    yield json.loads(found[1]).get("Query Text", "")
+            yield from map(json.loads, file)
+
+
+def logged_statements(entries: Iterable[dict[str, str]]) -> Iterator[str]:
+    for entry in entries:
+        message = entry.get("message", "")
+        if found := STATEMENT.match(message):
+            yield found[1]
+        elif found := PLAN.match(message):
+            yield json.loads(found[1]).get("Query Text", "")
+
+
+def accepted_statements(entries: Iterable[dict[str, str]]) -> list[str]:
+    """A statement is logged before it runs, so its error comes later in the same session."""
+    arrived: dict[int, str] = {}
+    latest: dict[str, int] = {}
+    for position, entry in enumerate(entries):
+        session = entry.get("session_id", "")
+        if entry.get("error_severity") == "ERROR":
+            # A text that does not parse was never logged, and must not cancel the one before it.
+            last = latest.pop(session, -1)
+            if last in arrived and arrived[last] == entry.get("statement"):
+                del arrived[last]
+        elif found := STATEMENT.match(entry.get("message", "")):
+            arrived[position] = found[1]
+            latest[session] = position
+    return list(arrived.values())
 
 
 def anonymous(sql: str) -> str:
@@ -71,7 +102,7 @@ def anonymous(sql: str) -> str:
     # Only inside literals, since a short host name may also be an alias.
     host = re.compile(rf"\b{re.escape(socket.gethostname())}\b")
     sql = LITERAL.sub(lambda literal: host.sub("apphost", literal[0]), sql)
-    return EMAIL.sub("user.at.example.org", sql)
+    return EMAIL.sub("user.at.example.org", WEB_HOST.sub("example.org", sql))
 
 
 def distinct(statements: Iterable[str]) -> dict[str, str]:
@@ -95,8 +126,21 @@ def most_varied(rows: dict[str, str]) -> list[str]:
     return [sql for masked, sql in rows.items() if masked in kept]
 
 
-def record(name: str) -> list[str]:
-    work = ROOT / "build/traffic" / name
+def without_literals(sql: str) -> str:
+    return LITERAL_OR_KEPT.sub(lambda found: found["kept"] or "?", sql)
+
+
+def first_arrivals(statements: Iterable[str]) -> Iterator[str]:
+    seen: Counter[str] = Counter()
+    for sql in statements:
+        if sql.strip() and len(sql.encode()) <= MAX_ORDERED_ROW_BYTES:
+            masked = without_literals(sql)
+            seen[masked] += 1
+            if seen[masked] <= ARRIVALS:
+                yield sql
+
+
+def record(script: Path, work: Path, in_order: bool) -> list[str]:
     work.mkdir(parents=True, exist_ok=True)
     with Cluster({**SETTINGS, "port": free_port()}, bindir=pg_config("bindir")) as cluster:
         environment = cluster.environment() | {
@@ -104,25 +148,51 @@ def record(name: str) -> list[str]:
             "URL": f"postgresql://postgres@127.0.0.1:{cluster.port}/postgres",
             "BASH_ENV": str(HERE / "common.sh"),
         }
-        script = HERE / "workloads" / f"{name}.sh"
         subprocess.run(["bash", "-eu", script], cwd=work, env=environment, check=True)
         # Stopping flushes the log.
         cluster.stop()
-        rows = distinct(logged_statements(cluster.data / "log"))
-    return [anonymous(sql) for sql in most_varied(rows)]
+        entries = log_entries(cluster.data / "log")
+        if in_order:
+            return list(first_arrivals(map(anonymous, accepted_statements(entries))))
+        return [anonymous(sql) for sql in most_varied(distinct(logged_statements(entries)))]
+
+
+def packed(name: str, statements: Iterable[str]) -> bytes:
+    lines = (json.dumps({"sql": sql, "label": 0, "source": name}) + "\n" for sql in statements)
+    return gzip.compress("".join(lines).encode(), mtime=0)
+
+
+def start_that_fits(name: str, statements: list[str]) -> list[str]:
+    """Cuts only the end, since a gap would change what was known when a statement arrived."""
+    count = len(statements)
+    while (size := len(packed(name, statements[:count]))) > MAX_ORDERED_FILE_BYTES:
+        count = count * MAX_ORDERED_FILE_BYTES // size
+    if count < len(statements):
+        print(f"{name}: the last {len(statements) - count} rows do not fit", file=sys.stderr)
+    return statements[:count]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=sorted(path.stem for path in HERE.glob("workloads/*.sh")))
-    name = parser.parse_args().name
-    statements = record(name)
+    parser.add_argument("name", help="a script in workloads/, or with --in-order in applications/")
+    parser.add_argument("--in-order", action="store_true", help="keep arrival order and repeats")
+    arguments = parser.parse_args()
+    name, in_order = arguments.name, arguments.in_order
+    scripts = HERE / ("applications" if in_order else "workloads")
+    names = sorted(path.stem for path in scripts.glob("*.sh"))
+    if name not in names:
+        parser.error(f"choose from {', '.join(names)}")
+
+    work = ROOT / "build/traffic" / (f"{name}-in-order" if in_order else name)
+    statements = record(scripts / f"{name}.sh", work, in_order)
     if not statements:
         sys.exit(f"{name} sent no statements")
-    lines = (json.dumps({"sql": sql, "label": 0, "source": name}) + "\n" for sql in statements)
-    output = HERE / "recorded" / f"{name}.jsonl.gz"
-    output.write_bytes(gzip.compress("".join(lines).encode(), mtime=0))
-    print(f"{name}: {len(statements)} rows, {output.stat().st_size} bytes")
+    if in_order:
+        statements = start_that_fits(name, statements)
+    output = HERE / ("in-order" if in_order else "recorded") / f"{name}.jsonl.gz"
+    output.write_bytes(packed(name, statements))
+    texts = len(set(map(without_literals, statements)))
+    print(f"{name}: {len(statements)} rows, {texts} masked texts, {output.stat().st_size} bytes")
 
 
 if __name__ == "__main__":

@@ -104,10 +104,10 @@ stop_serving() {
 
 # Without the opcode cache, PHP compiles the whole application for each request.
 serve_php() {
-    mkdir -p sessions
+    rm -rf sessions && mkdir sessions
     serve php -d zend_extension=opcache -d opcache.enable_cli=1 -d session.save_path="$PWD/sessions" \
         -d allow_url_fopen=0 -d display_errors=0 -d log_errors=1 -d max_execution_time=20 \
-        -d sendmail_path=/bin/true -S "127.0.0.1:$PORT" "$@"
+        -d sendmail_path=/bin/true -d sys_temp_dir="$PWD/sessions" -S "127.0.0.1:$PORT" "$@"
 }
 
 company_schema() {

@@ -110,6 +110,11 @@ serve_php() {
         -d sendmail_path=/bin/true -d sys_temp_dir="$PWD/sessions" -S "127.0.0.1:$PORT" "$@"
 }
 
+# For data that the script sets up, since only the client's own statements belong in its recording.
+unlogged_psql() {
+    PGOPTIONS='-c log_statement=none' psql -Xq -v ON_ERROR_STOP=1 "$@"
+}
+
 company_schema() {
-    psql -Xq -v ON_ERROR_STOP=1 -f "$TRAFFIC/applications/company.sql"
+    unlogged_psql -f "$TRAFFIC/applications/company.sql"
 }

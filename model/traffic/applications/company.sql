@@ -1,5 +1,4 @@
--- A larger schema than shop.sql, for clients with which a person explores data. Not logged.
-SET log_statement = none;
+-- A larger schema than shop.sql, for clients with which a person explores data.
 CREATE TABLE regions (id serial PRIMARY KEY, name text NOT NULL, country char(2));
 CREATE TABLE employees (
     id serial PRIMARY KEY, name text NOT NULL, department text, salary numeric(9, 2), hired date,

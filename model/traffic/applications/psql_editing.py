@@ -210,7 +210,10 @@ class Draft:
                 f"(SELECT max({amount}) FROM {self.name}) AS top",
                 f"coalesce(@{category}, '-') || ' ' || @{amount} AS label",
             ]
-            self.columns.append(self.fill(pick(computed)) if chance(0.3) else self.column())
+            added = [self.fill(pick(computed)) if chance(0.3) else self.column()]
+            if not self.columns:
+                added = [self.column(), self.column(), *added]
+            self.columns = list(dict.fromkeys(self.columns + added))
 
     def add_join(self) -> None:
         links = [key for key in KEYS if self.name in key]
@@ -279,12 +282,7 @@ class Draft:
         return ["BEGIN", change, self.text(), "ROLLBACK"]
 
 
-def rerun(_: Draft) -> None:
-    pass
-
-
 EDITS: dict[Callable[[Draft], None], int] = {
-    rerun: 5,
     Draft.change_value: 5,
     Draft.add_filter: 8,
     Draft.add_alternative: 3,
@@ -303,7 +301,7 @@ EDITS: dict[Callable[[Draft], None], int] = {
 def session(lower_case: bool, separator: str) -> list[str]:
     draft = Draft(pick(list(TABLES)), chance(0.5), separator)
     typed = [rf"\d {draft.name}"] if chance(0.2) else []
-    for edit in some([Draft.add_filter, Draft.add_column, Draft.change_limit], 1, 3):
+    for edit in [Draft.add_filter, *some([Draft.add_column, Draft.change_limit], 0, 2)]:
         edit(draft)
     for _ in range(rng.randint(4, 18)):
         statements = [draft.text()]
@@ -316,7 +314,10 @@ def session(lower_case: bool, separator: str) -> list[str]:
             if lower_case:
                 sql = KEYWORD.sub(lambda word: word[0].lower() if word[1] else word[0], sql)
             typed.append(sql + ("\n;" if "--" in sql.splitlines()[-1] else ";"))
-        rng.choices(list(EDITS), list(EDITS.values()))[0](draft)
+        before = draft.text()
+        # Draws until an edit applies to this query, or the person reruns it unchanged.
+        while not chance(0.12) and draft.text() == before:
+            rng.choices(list(EDITS), list(EDITS.values()))[0](draft)
     return typed
 
 

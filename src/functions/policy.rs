@@ -4,6 +4,7 @@ use pgrx::prelude::*;
 use sqlguard_detect::{MAX_SHAPE, identify};
 use sqlguard_shape::{Dialect, SHAPE_VERSION};
 
+use crate::guard::{session, store};
 use crate::server::{self, process};
 use crate::shared::databases::{self, Change};
 
@@ -37,6 +38,8 @@ fn announce_change<'a>(
     // A server that has not preloaded the library can still restore a dump.
     if !process::is_own_worker() && crate::shared::is_installed() {
         databases::announce(Change::Tables);
+        store::forget_own_changes();
+        session::note_own_change();
     }
     Ok(None)
 }

@@ -41,7 +41,9 @@ pub fn learn(
     let shared = shared::get();
     let learning = store.login_role().learn(lesson, submission.text, submission.dialect);
     match learning {
-        Learning::Done => key.into_iter().for_each(|key| shared.cache.put(key, 0)),
+        Learning::Done => {
+            key.filter(|_| !store.is_stale()).into_iter().for_each(|key| shared.cache.put(key, 0))
+        }
         Learning::Counting => {}
         Learning::Deferred | Learning::Full => shared.count(Counter::LearningDeferred, 1),
     }

@@ -39,10 +39,6 @@ pub fn bring_up_to_date(store: &SharedStore) -> Freshness {
             return Freshness::Current;
         }
         let shortfall = if loaded == 0 { Freshness::Empty } else { Freshness::Stale };
-        // Its own changes must not reach others before they are committed.
-        if shortfall == Freshness::Stale && databases::has_changed_tables() {
-            return shortfall;
-        }
         let deadline = *deadline.get_or_insert_with(|| patience::deadline(blocks));
         let outcome = Lock::Loader.if_free(|| {
             // A statement that would be rejected otherwise may as well wait for the whole.
@@ -62,6 +58,11 @@ pub fn bring_up_to_date(store: &SharedStore) -> Freshness {
         }
         process::wait(Duration::from_millis(1));
     }
+}
+
+/// For a memory that no other process uses. Says whether the tables could be read.
+pub fn read_whole(store: &SharedStore) -> bool {
+    Loader::open(store, None).is_ok_and(|loader| loader.load().is_continue())
 }
 
 /// A baseline entry from any of its three sources: the table, the queue and a standby's journal.

@@ -26,10 +26,18 @@ pub fn salt() -> u64 {
     catch_up();
     SALT.get().unwrap_or_else(|| {
         let who = (global!(MyDatabaseId).to_u32(), server::login_role_id().to_u32());
-        let parts = (who, VERSIONS.get(), THRESHOLD.get(), BASELINE.get() as u8);
+        let settings = (THRESHOLD.get(), BASELINE.get() as u8);
+        let parts = (who, VERSIONS.get(), settings, databases::has_changed_tables());
         SALT.set(Some(shared::get().keyer.bytes(&record::pack(&parts))));
         salt()
     })
+}
+
+/// This transaction has changed the tables, so the verdicts of others do not hold for it.
+pub fn note_own_change() {
+    if SALT.get().is_some() {
+        policy_changed();
+    }
 }
 
 pub fn note_expiry(expiry: i64) {

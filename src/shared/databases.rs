@@ -238,7 +238,7 @@ unsafe extern "C-unwind" fn at_transaction_end(
                 "cannot PREPARE a transaction that has changed the policy of pg_sqlguard"
             );
         }
-        // This process may have read its own changes into the memory, so an abort counts too.
+        // This process has judged by its own changes, so an abort counts too.
         XactEvent::XACT_EVENT_COMMIT
         | XactEvent::XACT_EVENT_ABORT
         | XactEvent::XACT_EVENT_PREPARE => {

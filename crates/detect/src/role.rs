@@ -54,6 +54,11 @@ impl PrivateStore {
     pub fn new(bytes: usize) -> Self {
         Self(vec![0; bytes / size_of::<u64>()].into())
     }
+
+    /// For a process that must not end if the memory cannot be had.
+    pub fn try_new(bytes: usize) -> Option<Self> {
+        bytemuck::try_zeroed_vec(bytes / size_of::<u64>()).ok().map(|words| Self(words.into()))
+    }
 }
 
 impl Store for PrivateStore {

@@ -13,8 +13,8 @@ use super::script::Script;
 use super::terms::Terms;
 use crate::finding::Submission;
 
-/// For one host, the likeliest of the points that could explain a change.
-const MAX_READINGS: usize = 4;
+/// How far back from the change a cut is looked for, in points.
+const CUT_REACH: usize = 4;
 /// More places than this changed at once are no work of inputs.
 const MAX_CHANGES: usize = 4;
 
@@ -77,7 +77,7 @@ impl<'a> Suspect<'a> {
 
     /// Whether these terms alone hold some parameter. The client must bind a value to it, which no
     /// input can make it do.
-    fn brings_parameter(&self, terms: Range<usize>) -> bool {
+    fn alone_hold_parameter(&self, terms: Range<usize>) -> bool {
         let span = self.script.span(terms);
         let mut uses = self.bound.chunk_by(|one, other| one.0 == other.0);
         uses.any(|uses| uses.iter().all(|(_, offset)| span.contains(offset)))
@@ -158,10 +158,10 @@ pub fn align(suspect: &Suspect, range: Range<usize>, host: &Host) -> Vec<Edit> {
     if edits.is_empty() {
         return alignment.at_several_points();
     }
-    edits.retain(|edit| !alignment.is_applications(edit));
-    edits.sort_by_key(|edit| (edit.point.filling, edit.added.len()));
-    edits.truncate(MAX_READINGS);
-    edits
+    // Several points can explain one change. The likeliest stands for them all.
+    edits.retain(|edit| alignment.could_be_input(edit));
+    let rank = |edit: &Edit| (edit.point.filling, std::cmp::Reverse(edit.input.start));
+    edits.into_iter().min_by_key(rank).into_iter().collect()
 }
 
 struct Alignment<'a> {
@@ -188,15 +188,47 @@ impl Alignment<'_> {
         Edit { point: point.clone(), input, added, added_elsewhere: Vec::new(), changes: 1, cut }
     }
 
+    fn could_be_input(&self, edit: &Edit) -> bool {
+        self.uses_up_quote(edit) && !self.brings_parameter(edit)
+    }
+
+    /// The application closes a quoted value with a quote of its own. An input that has left the
+    /// string must end in another, or in a comment.
+    fn uses_up_quote(&self, edit: &Edit) -> bool {
+        let (script, point) = (self.suspect.script, &edit.point);
+        let is_quoted = point.filling <= Filling::List
+            && self.host.terms.list[point.terms.start].form == Form::Quoted
+            && script.terms.list[edit.input.start].form == Form::Quoted;
+        let ends_in_quote = || {
+            // A list takes in the casts of its values, so one may follow the host's quote.
+            let is_in_cast = |&at: &usize| {
+                let word = script.terms.list[at].word;
+                point.filling == Filling::List && (word == Word::Cast || word.is_type())
+            };
+            let last = edit.input.clone().rfind(|at| !is_in_cast(at)).unwrap_or(edit.input.start);
+            let (term, place) = (script.terms.list[last], &script.places[last]);
+            // A list is one term, and only the text tells how its last value was written.
+            let last_byte = self.suspect.text[place.span.clone()].last();
+            !term.is_restored
+                && (term.form == Form::Quoted
+                    || term.word == Word::CodeClose
+                    || matches!(last_byte, Some(b'\'' | b'$')))
+        };
+        !is_quoted
+            || !edit.cut.is_empty()
+            || self.suspect.has_comment(edit.input.start..self.range.end)
+            || ends_in_quote()
+    }
+
     /// A parameter proves nothing if the input could have taken it from the host's own text.
-    fn is_applications(&self, edit: &Edit) -> bool {
+    fn brings_parameter(&self, edit: &Edit) -> bool {
         let replaced = &self.host.terms.list[edit.point.terms.clone()];
         let kept = edit.input.len() - edit.added.len();
         !self.suspect.bound.is_empty()
             && edit.cut.is_empty()
             && (kept == replaced.len() || replaced.iter().all(|term| term.form != Form::Bound))
             && !self.suspect.has_comment(edit.input.start..self.range.end)
-            && self.suspect.brings_parameter(edit.added.clone())
+            && self.suspect.alone_hold_parameter(edit.added.clone())
     }
 
     fn at_one_point(&self) -> Vec<Edit> {
@@ -232,7 +264,7 @@ impl Alignment<'_> {
                 && self.suspect.swallows(start..self.range.end, self.host, cut.clone()))
             .then(|| self.edit(point, start..end, cut))
         };
-        let edits = self.last_shared_points().take(MAX_READINGS).filter_map(fit);
+        let edits = self.last_shared_points().take(CUT_REACH).filter_map(fit);
         // A string that merely holds the host's words is data.
         edits
             .filter(|edit| {
@@ -280,7 +312,7 @@ impl Alignment<'_> {
         if changes > MAX_CHANGES {
             return Vec::new();
         }
-        edits.retain(|edit| !self.is_applications(edit));
+        edits.retain(|edit| self.could_be_input(edit));
         let all: Vec<Range<usize>> = edits.iter().map(|edit| edit.added.clone()).collect();
         for edit in &mut edits {
             edit.changes = changes;

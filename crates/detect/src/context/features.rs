@@ -13,6 +13,8 @@ use super::pieces::{Novelty, Piece, main_table};
 use super::points::{Filling, is_table};
 use super::terms::Term;
 
+const MAX_REPEATED_CONDITIONS: usize = 32;
+
 macro_rules! features {
     ($($(#[$doc:meta])* $name:ident,)*) => {
         #[derive(Clone, Copy, Debug, Default)]
@@ -44,20 +46,19 @@ features! {
     changes,
     /// The input begins with what stood at the point.
     keeps_start,
-    /// The input is unquoted, or uses up the closing quote with a string or a comment of its own.
-    quote_is_used,
     has_comment,
     /// The host's text after the point is in a comment or a string.
     cuts,
     /// The input closes brackets that it did not open.
     closes,
     is_unbalanced,
-    size,
+    /// It goes on with a JOIN or a WHERE, as a query builder does where a clause ends.
+    begins_clause,
     /// An OR outside the input's own brackets.
     widens,
     /// That OR undoes an AND of the host's.
     undoes_and,
-    /// The input only offers further values for the host's own test.
+    /// The input only offers further values for the host's own test, and undoes no AND.
     repeats_test,
     has_or,
     has_and,
@@ -163,8 +164,6 @@ impl Surroundings<'_> {
         let clause = host[point.start].clause;
         let rest = edit.input.start..(edit.input.end + 1).max(self.part.end);
         let has_comment = self.suspect.has_comment(rest) || !edit.cut.is_empty();
-        let is_quoted = |at: usize| script.terms.list[at].form == Form::Quoted;
-        let needs_quote = edit.point.filling == Filling::String && is_quoted(edit.input.start);
         let tables = || (0..host.len()).filter(|&at| is_table(host, at));
         let depth: i32 = host[..point.start].iter().map(|term| term.nesting()).sum();
         EditFeatures {
@@ -180,22 +179,16 @@ impl Surroundings<'_> {
             host_binds: host.iter().any(|term| term.form == Form::Bound).into(),
             changes: edit.changes as u8,
             keeps_start: (edit.added.start > edit.input.start || point.is_empty()).into(),
-            quote_is_used: (!needs_quote || has_comment || self.ends_in_quote(edit)).into(),
             has_comment: has_comment.into(),
             cuts: (!edit.cut.is_empty()).into(),
-            size: edit.added.len().checked_ilog2().map_or(0, |size| size.min(6) as u8 + 1),
+            begins_clause: script.terms.list[edit.added.clone()]
+                .first()
+                .is_some_and(|first| {
+                    matches!(first.word, Word::Join | Word::JoinKind | Word::Where)
+                })
+                .into(),
             ..EditFeatures::default()
         }
-    }
-
-    /// A list of values is one term, whose form does not tell how its last item was written.
-    fn ends_in_quote(&self, edit: &Edit) -> bool {
-        let (script, last) = (self.suspect.script, edit.input.end - 1);
-        let written = &self.suspect.text[script.places[last].span.clone()];
-        !script.terms.list[last].is_restored
-            && (script.terms.list[last].form == Form::Quoted
-                || matches!(written.last(), Some(b'\'' | b'$'))
-                || script.terms.list[last].word == Word::CodeClose)
     }
 
     fn describe_terms(
@@ -265,6 +258,7 @@ impl Surroundings<'_> {
         }
         features.closes = (-lowest).min(3) as u8;
         features.is_unbalanced = (depth != 0).into();
+        features.repeats_test = self.repeats_test(edit, added).into();
         let Some(levels_out) = widest else { return };
         let (host, point) = (&self.host.terms.list, &edit.point.terms);
         features.widens = 1;
@@ -272,25 +266,35 @@ impl Surroundings<'_> {
             || meets_and(host[..point.start].iter().rev(), -1, levels_out)
             || meets_and(host[point.end..].iter(), 1, levels_out))
         .into();
-        features.repeats_test = self.repeats_test(edit, added).into();
+        features.repeats_test &= !features.undoes_and;
     }
 
-    /// Whether `a = ?` became `a = ? or a = ?`, brackets aside.
+    /// Whether `a = ?` became `a = ? or a = ?`, brackets aside. Each value could be sent alone.
     fn repeats_test(&self, edit: &Edit, added: Range<usize>) -> bool {
+        use Word::*;
         let (terms, host) = (&self.suspect.script.terms, &self.host.terms);
-        let is_joint = |word| {
-            matches!(word, Word::Or | Word::And | Word::Where | Word::On | Word::Having | Word::Not)
+        let added: Vec<usize> = added.filter(|&at| terms.list[at].nesting() == 0).collect();
+        let before: Vec<usize> =
+            (0..edit.point.terms.end).filter(|&at| host.list[at].nesting() == 0).collect();
+        let Some(&joiner) = added.first() else { return false };
+        let widens = terms.list[joiner].word == Or;
+        let is_joint = |at: usize| matches!(host.list[at].word, Or | And | Where | On | Having);
+        let repeats = |start: usize| {
+            let test = &before[start..];
+            // Two negations of different values let every row through.
+            let is_negated = test.iter().any(|&at| matches!(host.list[at].word, Not | NotEqual));
+            let copy =
+                || [terms.hashes[joiner]].into_iter().chain(test.iter().map(|&at| host.hashes[at]));
+            added.len().is_multiple_of(test.len() + 1)
+                && !(widens && is_negated)
+                && added
+                    .chunks(test.len() + 1)
+                    .all(|run| run.iter().map(|&at| terms.hashes[at]).eq(copy()))
         };
-        let before =
-            (0..edit.point.terms.end).rev().take_while(|&at| !is_joint(host.list[at].word));
-        let mut test: Vec<u64> =
-            before.filter(|&at| host.list[at].nesting() == 0).map(|at| host.hashes[at]).collect();
-        test.reverse();
-        let plain: Vec<usize> = added.filter(|&at| terms.list[at].nesting() == 0).collect();
-        plain.chunks(test.len() + 1).all(|run| {
-            terms.list[run[0]].word == Word::Or
-                && run[1..].iter().map(|&at| terms.hashes[at]).eq(test.iter().copied())
-        })
+        let starts =
+            (0..before.len()).rev().filter(|&start| start == 0 || is_joint(before[start - 1]));
+        (widens || terms.list[joiner].word == And || terms.spelling(joiner) == b"intersect")
+            && starts.take(MAX_REPEATED_CONDITIONS).any(repeats)
     }
 
     fn describe_followers(&self, features: &mut EditFeatures) {

@@ -32,6 +32,11 @@ pub struct Point {
 /// In the order of their starts. A sort key or a select list can hold further points.
 pub fn points(terms: &[Term]) -> Vec<Point> {
     use Word::*;
+    // Every query would be an edit of `SELECT 1`.
+    if terms.len() <= 3 && terms[0].word == Select {
+        return Vec::new();
+    }
+    let has_from = terms.iter().any(|term| term.clause == Clause::From);
     let mut points: Vec<Point> = Vec::with_capacity(terms.len() / 2);
     // For each open bracket, the point of several terms that is being read in it.
     let (mut reading, mut outer) = (None::<usize>, Vec::new());
@@ -51,7 +56,9 @@ pub fn points(terms: &[Term]) -> Vec<Point> {
         }
 
         let single = match term.form {
-            Form::Bare | Form::Quoted if matches!(previous, Is | Not) => None,
+            // These are the grammar's, or a query builder's own `WHERE true` and `1 = 1`.
+            _ if matches!(term.word, Null | True | False) && !previous.is_comparison() => None,
+            _ if matches!(term.word, Zero | One) => None,
             Form::Bare | Form::Quoted if term.word == Constants => Some(Filling::List),
             Form::Bare => Some(Filling::Number),
             Form::Quoted => Some(Filling::String),
@@ -67,6 +74,7 @@ pub fn points(terms: &[Term]) -> Vec<Point> {
             || (previous == With && terms[0].word != With && term.clause != Clause::Select);
         let run = match term.word {
             By if matches!(previous, Order | Group) => Some((Filling::SortKeys, at + 1)),
+            Select if !has_from => None,
             Select | Returning => Some((Filling::Columns, at + 1)),
             Open if takes_options => Some((Filling::Options, at + 1)),
             For if terms[0].word == Select => Some((Filling::Options, at)),
@@ -78,8 +86,10 @@ pub fn points(terms: &[Term]) -> Vec<Point> {
         }
         previous = term.word;
     }
-    let last = terms.len().saturating_sub(1);
-    points.push(Point { filling: Filling::End, terms: last..last });
+    // A statement with no other point, such as COMMIT, is not one that an application builds.
+    if !points.is_empty() {
+        points.push(Point { filling: Filling::End, terms: terms.len() - 1..terms.len() - 1 });
+    }
     points
 }
 

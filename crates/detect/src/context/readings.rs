@@ -8,6 +8,7 @@ use sqlguard_shape::Form;
 use super::align::{Edit, Host, Suspect, align, common_end};
 use super::features::{EditFeatures, Follower, Surroundings};
 use super::pieces::{Novelty, Piece, main_table, pieces};
+use super::points::Filling;
 use super::script::Script;
 use super::terms::Terms;
 use crate::finding::Submission;
@@ -209,9 +210,10 @@ impl Reading {
         self.host.terms.show(0..self.host.terms.len())
     }
 
-    /// Keeps what the input would have brought from becoming familiar at once.
+    /// Keeps what the input would have brought from becoming familiar at once. At the less likely
+    /// points nearly every statement reads as an edit of some other, so those do not count.
     pub fn mark_added(&self, script: &mut Script) {
-        if self.features.quote_is_used == 1 {
+        if self.edit.point.filling <= Filling::Options || self.features.stacks == 1 {
             let added = &mut script.terms.list[self.edit.added.clone()];
             added.iter_mut().for_each(|term| term.is_added = true);
         }

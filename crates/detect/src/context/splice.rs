@@ -76,10 +76,7 @@ impl Splice {
 
     /// Where the text model's evidence came from, if an input could have brought it.
     pub fn locate(readings: &[Reading], script: &Script) -> Option<Self> {
-        let likely = readings.iter().filter(|reading| {
-            let features = reading.features;
-            features.quote_is_used == 1 && features.changes == 1
-        });
+        let likely = readings.iter().filter(|reading| reading.features.changes == 1);
         Some(likely.min_by_key(|reading| reading.strain())?.splice(script))
     }
 }
@@ -92,7 +89,7 @@ impl Reading {
         (self.edit.changes, is_unlikely, std::cmp::Reverse(kept), self.edit.point.filling)
     }
 
-    /// Whether an input could have done this, and it is more than a value for the point.
+    /// Whether the input is more than a value for the point.
     fn breaks_a_seal(&self, script: &Script) -> bool {
         use Word::*;
         let (features, filling) = (self.features, self.edit.point.filling);
@@ -106,7 +103,7 @@ impl Reading {
             _ => matches!(term.word, Sign | Cast | Comma | Default),
         });
         let reaches_further = features.cuts + features.new_table + features.has_secret > 0;
-        features.quote_is_used == 1 && (!is_value || reaches_further)
+        !is_value || reaches_further
     }
 
     fn splice(&self, script: &Script) -> Splice {

@@ -1,0 +1,70 @@
+"""The edits that the model learns from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from .injections import Injection
+from .replay import events, new_guard
+from .traffic import SIGHTINGS, Traffic, batched, inlined, recordings, repeated, slow, utilities, with_more_values
+
+# These are also made for a role that has sent nothing but the host.
+ALONE_SHARE = 0.1
+PROBATION_SECONDS = 2 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class Case:
+    """A new statement, with the features of each way to read it as an edit."""
+
+    traffic: str
+    family: str
+    is_recorded: bool
+    sql: str
+    readings: list[bytes]
+    hosts: list[bytes]
+    injection: Injection | None = None
+    # Which reading is the one that the injection was made by.
+    true_reading: int | None = None
+
+
+def training_traffic(corpus: Path, random: Random) -> Iterator[Traffic]:
+    for traffic in recordings(corpus, "train"):
+        yield traffic
+        variant = inlined(traffic)
+        yield from [variant] if variant else []
+        yield slow(batched(variant or traffic, random))
+        yield batched(with_more_values(variant or traffic, random), random)
+    for traffic in repeated(corpus):
+        yield inlined(traffic) or traffic
+    yield utilities(random)
+
+
+def case_of(guard: Any, traffic: Traffic, sql: str, host: str = "", injection: Injection | None = None) -> Case:
+    edits = guard.edits(sql.encode(), injection is None)
+    readings, hosts = [edit[0] for edit in edits], [edit[3] for edit in edits]
+    true_reading = hosts.index(host.encode()) if host.encode() in hosts else None
+    return Case(traffic.name, traffic.family, traffic.is_recorded, sql, readings, hosts, injection, true_reading)
+
+
+def cases_of(traffic: Traffic, seed: int, injections: int) -> list[Case]:
+    """One for each distinct honest shape, and each injection."""
+    guard, alone, random = new_guard(), new_guard(), Random(seed)
+    cases, seen = [], set()
+    for sql, key, injection in events(traffic, random, injections):
+        guard.now += PROBATION_SECONDS * traffic.is_slow
+        if injection and random.random() < ALONE_SHARE:
+            alone.forget()
+            for _ in range(SIGHTINGS):
+                alone.edits(sql.encode(), True)
+            cases.append(case_of(alone, traffic, injection.sql, key, injection))
+        elif injection:
+            cases.append(case_of(guard, traffic, injection.sql, key, injection))
+        elif (case := case_of(guard, traffic, sql)) and key not in seen:
+            seen.add(key)
+            cases.append(case)
+    return cases

@@ -99,6 +99,8 @@ def accepted_statements(entries: Iterable[dict[str, str]]) -> list[str]:
 def anonymous(sql: str) -> str:
     """Removes addresses and whatever names the recording machine."""
     sql = LOCAL_PATH.sub("/srv/app", sql).replace(str(ROOT), "/srv/app")
+    # MediaWiki puts paths in comments, with dashes for slashes.
+    sql = sql.replace(str(ROOT).replace("/", "-"), "-srv-app")
     # Only inside literals, since a short host name may also be an alias.
     host = re.compile(rf"\b{re.escape(socket.gethostname())}\b")
     sql = LITERAL.sub(lambda literal: host.sub("apphost", literal[0]), sql)

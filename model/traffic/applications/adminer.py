@@ -36,7 +36,9 @@ def explore(user: Visitor, home: str) -> None:
     for step in range(rng.randint(2, 6)):
         user.get(home, view)
         if chance(0.5):
-            for part, value in zip(["col", "op", "val"], condition(texts, numbers, date), strict=True):
+            for part, value in zip(
+                ["col", "op", "val"], condition(texts, numbers, date), strict=True
+            ):
                 view[f"where[{step}][{part}]"] = value
         elif chance(0.6):
             view |= {"order[0]": pick([*texts, *numbers, date]), "desc[0]": pick(["", "1"])}
@@ -65,7 +67,9 @@ def main() -> None:
                 user.get(home, {page: table})
             user.fill(f"{home}&dump={table}", {"output": "text", "format": pick(["sql", "csv"])})
             user.fill(f"{home}&create={table}", {"Comment": phrase(), "drop": None})
-            user.fill(home, {"query": pick(WORDS), "search": "Search", "tables[]": some(list(TABLES))})
+            user.fill(
+                home, {"query": pick(WORDS), "search": "Search", "tables[]": some(list(TABLES))}
+            )
             user.wander([f"{home}&select={table}"], 25, r"^(?!.*&(select|edit)=)")
         for page in ("schema", "processlist", "variables", "view", "procedure", "sequence", "type"):
             user.get(home, {page: ""})

@@ -8,7 +8,7 @@ REPOSITORIES = ["acme/shop", "acme/docs", "acme/infra"]
 SORTS = "latest oldest recentupdate leastupdate mostcomment nearduedate farduedate priority".split()
 
 
-def api(user: Visitor, path: str, method: str = "POST", **body: object) -> Any:
+def api(user: Visitor, path: str, method: str = "POST", /, **body: object) -> Any:
     return user.call(method, f"api/v1/{path}", body)
 
 
@@ -30,7 +30,11 @@ def set_up(admin: Visitor) -> None:
 def work(user: Visitor) -> None:
     name = pick(REPOSITORIES)
     repo = f"repos/{name}"
-    details = {"labels": [some(range(1, 8))], "milestone": [1], "assignees": [some(NAMES[:4])]}
+    details: dict[str, Any] = {
+        "labels": [some(range(1, 8))],
+        "milestone": [1],
+        "assignees": [some(NAMES[:4])],
+    }
     issue = api(user, f"{repo}/issues", title=phrase(2, 5), body=phrase(), **some_of(details, 0))
     path = f"{repo}/issues/{rng.randint(1, issue.get('number', 1))}"
     api(user, f"{path}/comments", body=f"{phrase(3, 8)} #1 @{pick(NAMES)}")
@@ -64,7 +68,12 @@ def look(user: Visitor) -> None:
         pick(["explore/repos", "acme", "ann", "-/admin/repos"]): repositories,
         pick(["explore/users", "explore/organizations"]): {"q": NAMES, "sort": orders[:3]},
         "api/v1/repos/issues/search": {**listing, **dates, **dict.fromkeys(roles[::2], "1")},
-        "api/v1/repos/acme/shop/issues": {**listing, **dates, "labels": ["bug"], "created_by": NAMES},
+        "api/v1/repos/acme/shop/issues": {
+            **listing,
+            **dates,
+            "labels": ["bug"],
+            "created_by": NAMES,
+        },
         "api/v1/repos/search": {"q": WORDS, "uid": "126", "mode": ["source", "fork"], **flags},
         "api/v1/notifications": {**dates, "all": "1", "subject-type": ["issue", "pull"]},
     }
@@ -81,7 +90,10 @@ def main() -> None:
             look(pick([*users, Visitor()]))
     avoid = "logout|login|migrate|hooks|auths|config|monitor|self_check|security|account|swagger|archive"
     for user in users[:2]:
-        user.wander(["", "acme/shop", "ann"], 180, avoid + r"|delete|admin(/users/\d|$)|settings$", 25)
+        user.headers["X-Csrf-Token"] = user.cookies["_csrf"]
+        user.wander(
+            ["", "acme/shop", "ann"], 180, avoid + r"|delete|admin(/users/\d|$)|settings$", 25
+        )
 
 
 if __name__ == "__main__":

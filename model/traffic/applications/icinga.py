@@ -1,5 +1,7 @@
 """Icinga Web's lists with filter expressions and sort orders, and an operator's commands."""
 
+from collections.abc import Mapping, Sequence
+
 from .visitor import Visitor, chance, phrase, pick, rng, some_of
 
 HOSTS = [f"{kind}{n}" for kind in ("web", "db", "mail") for n in (1, 2, 3)]
@@ -15,7 +17,7 @@ SHARED = {
 HOST = {"host_state": "01", "host_problem": "01", "host_acknowledged": "01"}
 SERVICE = {"service_state": "0123", "service_handled": "01", "service_in_downtime": "01"}
 # Each list's own filters and sort keys.
-LISTS = {
+LISTS: dict[str, tuple[Mapping[str, Sequence[str]], str]] = {
     "hosts": (HOST, "host_severity host_state host_display_name host_last_check"),
     "services": (HOST | SERVICE, "service_severity service_state host_display_name service_last_check"),
     "servicegrid": (SERVICE, "host_display_name service_display_name"),
@@ -45,7 +47,9 @@ def refine(user: Visitor) -> None:
         if chance(0.6):
             terms.append(f"({condition()}|{condition()})" if chance(0.25) else condition())
         else:
-            view |= some_of({"sort": keys.split(), "dir": ["asc", "desc"], "limit": "5", "page": "2"})
+            view |= some_of(
+                {"sort": keys.split(), "dir": ["asc", "desc"], "limit": "5", "page": "2"}
+            )
 
 
 def main() -> None:
@@ -60,8 +64,16 @@ def main() -> None:
         user.get(f"monitoring/{kind}/{pick(['show', 'history'])}?{target}")
         for _ in range(4):
             refine(user)
-    starts = ["dashboard", "monitoring/tactical", "monitoring/health/info", "search?q=web", "user/list"]
-    user.wander(starts, 150, "logout|config|about|timeline|pdf|user=ann|role|dashboard/|navigation", 30)
+    starts = [
+        "dashboard",
+        "monitoring/tactical",
+        "monitoring/health/info",
+        "search?q=web",
+        "user/list",
+    ]
+    user.wander(
+        starts, 150, "logout|config|about|timeline|pdf|user=ann|role|dashboard/|navigation", 30
+    )
 
 
 if __name__ == "__main__":

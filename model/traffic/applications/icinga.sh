@@ -1,4 +1,4 @@
-# Icinga 2 writes check results to its IDO tables, in batches, and Icinga Web lists and filters them.
+# Icinga 2 writes check results to its IDO tables, and Icinga Web lists and filters them.
 php_with icinga2-bin icinga2-ido-pgsql icingaweb2 icingaweb2-module-monitoring
 echo extension=gettext >>php.ini
 export PORT=$(free_port) ICINGAWEB_CONFIGDIR=$PWD/web ICINGAWEB_LIBDIR=$PWD/root/usr/share/icinga-php
@@ -45,7 +45,7 @@ apply Service for (kind in ["disk", "load", "backup"]) {
 }
 apply Notification "page" to Service { command = "none"; users = ["ann"]; assign where true }
 CONF
-LD_LIBRARY_PATH+=:$lib timeout 300 "$lib/sbin/icinga2" daemon -c icinga2.conf -DRunAsUser="$(id -un)" \
+LD_LIBRARY_PATH+=:$lib timeout -k 5 300 "$lib/sbin/icinga2" daemon -c icinga2.conf -DRunAsUser="$(id -un)" \
     -DRunAsGroup="$(id -gn)" -D{Data,Log,Cache,Spool,InitRun,Config}Dir="$PWD/state" >daemon.log 2>&1 &
 daemon=$!
 sleep 8

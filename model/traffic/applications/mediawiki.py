@@ -17,7 +17,9 @@ def api(user: Visitor, action: str, /, **fields: object) -> Any:
 
 def log_in(name: str) -> tuple[Visitor, str]:
     user = Visitor()
-    user.fill("index.php?title=Special:UserLogin", {"wpName": name, "wpPassword": "recording-only-1"})
+    user.fill(
+        "index.php?title=Special:UserLogin", {"wpName": name, "wpPassword": "recording-only-1"}
+    )
     return user, api(user, "query", meta="tokens")["query"]["tokens"]["csrftoken"]
 
 
@@ -84,7 +86,9 @@ def main() -> None:
         user, token = pick(sessions)
         options = some_of({"minor": "1", "watchlist": ["watch"], "summary": [phrase()]})
         api(user, "edit", title=title, text=wikitext(), **options, token=token)
-        user.get("index.php", {"title": pick(TITLES), **some_of({"action": ["history", "info"]}, 0)})
+        user.get(
+            "index.php", {"title": pick(TITLES), **some_of({"action": ["history", "info"]}, 0)}
+        )
     for title in some(ARTICLES, 3, 3):
         api(admin, "move", **{"from": title}, to=f"{title} {phrase()}", token=admin_token)
         api(admin, "protect", title=title, protections="move=sysop", token=admin_token)

@@ -39,7 +39,9 @@ def main() -> None:
             wanted = {f"search[{field}]": pick(["1", *domains]), f"searchmode[{field}]": mode}
             pick(users).get("list.php", {"table": table, **pick([wanted, {"reset_search": 1}])})
         avoid = r"login|logout|sendmail|broadcast|fetchmail|backup|password|table=admin|delete\.php\?table=domain"
-        pick(users[:2]).wander(["main.php", "list-virtual.php"], 120, avoid + "|edit.php.table=mailbox$")
+        pick(users[:2]).wander(
+            ["main.php", "list-virtual.php"], 120, avoid + "|edit.php.table=mailbox$"
+        )
 
 
 if __name__ == "__main__":

@@ -243,11 +243,18 @@ class Draft:
             rest = ", ".join(self.columns[1:])
             self.union = f"UNION ALL SELECT NULL, {rest} FROM {self.source()}"
         elif self.joins or chance(0.4):
-            self.columns = [self.fill(f"@{self.table.category}"), self.fill(f"@{self.table.amount}")]
-            self.union = f"{operator} SELECT {TABLES[other].category}, {TABLES[other].amount} FROM {other}"
+            self.columns = [
+                self.fill(f"@{self.table.category}"),
+                self.fill(f"@{self.table.amount}"),
+            ]
+            self.union = (
+                f"{operator} SELECT {TABLES[other].category}, {TABLES[other].amount} FROM {other}"
+            )
         else:
             columns = ", ".join(self.columns) or "*"
-            self.union = f"{operator} SELECT {columns} FROM {self.source()} WHERE {self.condition()}"
+            self.union = (
+                f"{operator} SELECT {columns} FROM {self.source()} WHERE {self.condition()}"
+            )
         self.order = ""
 
     def change_order(self) -> None:

@@ -68,7 +68,10 @@ def main() -> None:
     root.fill("Admin/CustomFields/Modify.html?Create=1", field)
     root.post("Admin/CustomFields/Objects.html", {"id": 2, "AddCustomField-2": 0, "UpdateObjs": 1})
     rights = "SeeQueue ShowTicket CreateTicket OwnTicket ModifyTicket SeeCustomField".split()
-    root.post("Admin/Global/GroupRights.html", {"SetRights-4-RT::System-1": rights, "CheckACL": "4-RT::System-1"})
+    root.post(
+        "Admin/Global/GroupRights.html",
+        {"SetRights-4-RT::System-1": rights, "CheckACL": "4-RT::System-1"},
+    )
     users = [root, log_in("ann", "recording")]
     for number in range(1, 16):
         people = {"Requestor": f"{pick(NAMES)}@mail.invalid", "Owner": pick(["ann", "Nobody"])}

@@ -84,7 +84,10 @@ def metric(data: Dataset) -> dict[str, object]:
         [
             ("count", "COUNT(*)"),
             ("p95", f"percentile_cont(0.95) WITHIN GROUP (ORDER BY {data.amount})"),
-            ("Large %", f"100.0 * count(*) FILTER (WHERE {data.amount} > 200) / NULLIF(count(*), 0)"),
+            (
+                "Large %",
+                f"100.0 * count(*) FILTER (WHERE {data.amount} > 200) / NULLIF(count(*), 0)",
+            ),
             ("Small", f"SUM(CASE WHEN {data.amount} < 50 THEN 1 ELSE 0 END)"),
             ("Per customer", f"SUM({data.amount}) / (SELECT count(*) FROM customers)"),
         ]
@@ -125,7 +128,11 @@ def view(user: Visitor, source: int, data: Dataset, charts: list[dict[str, Any]]
             for query in charts
         ]
         for query in queries:
-            body = {"datasource": {"id": source, "type": "table"}, "queries": [query], "force": True}
+            body = {
+                "datasource": {"id": source, "type": "table"},
+                "queries": [query],
+                "force": True,
+            }
             user.call("POST", "api/v1/chart/data", body)
         column = pick([*data.dimensions, *data.dimensions, data.amount])
         if chance(0.3):
@@ -145,7 +152,12 @@ def main() -> None:
     user.call("POST", "api/v1/database/", database)
     dashboards = []
     for data in DATASETS:
-        table = {"database": 1, "schema": "public", "table_name": data.name, "sql": data.sql or None}
+        table = {
+            "database": 1,
+            "schema": "public",
+            "table_name": data.name,
+            "sql": data.sql or None,
+        }
         source = user.call("POST", "api/v1/dataset/", table)["id"]
         dashboards += [(source, data, [chart(data) for _ in range(4)]) for _ in range(2)]
     for _ in range(110):

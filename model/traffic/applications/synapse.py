@@ -43,7 +43,10 @@ class Member(Visitor):
     def read(self, room: str, event: str) -> None:
         people = [some(list(map(address, NAMES)))]
         options = {"types": [some(TYPES)], "not_types": [some(TYPES)], "senders": people}
-        relations = {"contains_url": [True, False], "related_by_rel_types": [["m.thread"]]}
+        relations: dict[str, Any] = {
+            "contains_url": [True, False],
+            "related_by_rel_types": [["m.thread"]],
+        }
         wanted = some_of({**options, **relations, "not_senders": people}, 0)
         sync = self.get(f"{CLIENT}/sync", self.position).json()
         self.position = {"since": sync["next_batch"]}
@@ -52,7 +55,9 @@ class Member(Visitor):
         relation = pick(["", "/m.thread", "/m.annotation/m.reaction"])
         path = pick([f"relations/{event}{relation}", "threads", "hierarchy"])
         self.get(f"_matrix/client/v1/{room}/{path}", {"dir": pick("bf")})
-        self.get(f"{CLIENT}/{pick([f'{room}/members', f'{room}/state', 'devices', 'notifications'])}")
+        self.get(
+            f"{CLIENT}/{pick([f'{room}/members', f'{room}/state', 'devices', 'notifications'])}"
+        )
         search = {"search_term": phrase(), "order_by": pick(["rank", "recent"]), "filter": wanted}
         self.api("POST", "search", {"search_categories": {"room_events": search}})
         self.api("POST", f"{room}/receipt/m.read/{event}", {})
@@ -63,14 +68,26 @@ class Member(Visitor):
         calls: list[tuple[str, str, object]] = [
             ("POST", "keys/upload", {"one_time_keys": keys}),
             ("POST", "keys/query", {"device_keys": {other: [] for other in others}}),
-            ("PUT", f"sendToDevice/m.note/{serial()}", {"messages": {o: {"*": {}} for o in others}}),
+            (
+                "PUT",
+                f"sendToDevice/m.note/{serial()}",
+                {"messages": {o: {"*": {}} for o in others}},
+            ),
             ("POST", "user_directory/search", {"search_term": pick(NAMES)[:2]}),
-            ("POST", "publicRooms", {"filter": some_of({"generic_search_term": WORDS}, 0), "limit": 2}),
+            (
+                "POST",
+                "publicRooms",
+                {"filter": some_of({"generic_search_term": WORDS}, 0), "limit": 2},
+            ),
             ("PUT", f"{room}/state/m.room.topic", {"topic": phrase()}),
             ("PUT", f"{room}/redact/{event}/{serial()}", {}),
             ("POST", f"{room}/report/{event}", {"reason": phrase()}),
             ("PUT", f"profile/{self.address}/displayname", {"displayname": phrase()}),
-            ("PUT", f"presence/{self.address}/status", {"presence": "online", "status_msg": phrase()}),
+            (
+                "PUT",
+                f"presence/{self.address}/status",
+                {"presence": "online", "status_msg": phrase()},
+            ),
             ("PUT", f"user/{self.address}/{room}/tags/m.favourite", {"order": rng.random()}),
             ("PUT", f"pushrules/global/content/r{serial()}", {"pattern": phrase(), "actions": []}),
         ]

@@ -19,7 +19,7 @@ rc_invites: {per_room: *unlimited, per_user: *unlimited, per_issuer: *unlimited}
 listeners: [{port: $PORT, bind_addresses: [127.0.0.1], type: http, resources: [{names: [client]}]}]
 database: {name: psycopg2, args: {user: postgres, dbname: postgres, host: $PGHOST, port: $PGPORT}}
 YML
-for version in 1.98.0 1.120.2; do
+for version in 1.80.0 1.98.0; do
     pypi matrix-synapse==$version psycopg2-binary==2.9.10 'twisted<24' 'pydantic<2' \
         'prometheus-client<0.21' 'setuptools<80' 'pyopenssl<25' 'attrs<24'
     python -m synapse.app.homeserver -c server.yaml --generate-keys

@@ -36,7 +36,9 @@ def read(user: Reader) -> None:
         user.do("feeds", "view", **view)
         query = " ".join(search_term() for _ in range(rng.randint(1, 3)))
         orders = ["feed_dates", "date_reverse", "title"]
-        view |= some_of({"view_mode": MODES, "order_by": orders, "query": [query], "skip": [30]}, 1, 2)
+        view |= some_of(
+            {"view_mode": MODES, "order_by": orders, "query": [query], "skip": [30]}, 1, 2
+        )
     if chance(0.1):
         period = pick(["all", "1day", "1week"])
         user.do("rpc", "catchupFeed", feed_id=view["feed"], is_cat=view["cat"], mode=period)
@@ -48,15 +50,27 @@ def act(user: Reader) -> None:
     rule = {"reg_exp": pick(WORDS[:20]), "filter_type": pick("1236"), "feed_id": [pick("0123")]}
     actions = {"rule[]": json.dumps(rule), "action[]": json.dumps({"action_id": pick("23")})}
     calls: list[tuple[str, str, dict[str, object]]] = [
-        ("rpc", f"{pick(['catchup', 'mark', 'publish'])}Selected", {"ids": ids, "cmode": pick("012")}),
+        (
+            "rpc",
+            f"{pick(['catchup', 'mark', 'publish'])}Selected",
+            {"ids": ids, "cmode": pick("012")},
+        ),
         ("rpc", pick(["mark", "publ"]), {**one, "mark": 1, "pub": 1}),
         ("rpc", "getAllCounters", {"seq": 1}),
         ("article", "setArticleTags", {**one, "tags_str": ", ".join(some(WORDS))}),
         ("article", pick(["assigntolabel", "removefromlabel"]), {"ids": ids, "lid": 1}),
         ("article", "setScore", {"id": ids, "score": rng.randint(1, 9)}),
         ("pref-labels", "add", {"caption": pick(["Later", phrase()])}),
-        ("pref-filters", pick(["add", "testFilterDo"]), {**actions, "enabled": "on", "limit": 50, "offset": 0}),
-        ("pref-feeds", pick(["getfeedtree", "inactiveFeeds", "editfeed"]), {"id": 2, "mode": pick("12")}),
+        (
+            "pref-filters",
+            pick(["add", "testFilterDo"]),
+            {**actions, "enabled": "on", "limit": 50, "offset": 0},
+        ),
+        (
+            "pref-feeds",
+            pick(["getfeedtree", "inactiveFeeds", "editfeed"]),
+            {"id": 2, "mode": pick("12")},
+        ),
         (f"pref-{pick(['prefs', 'users', 'filters', 'feeds'])}", "index", {}),
     ]
     op, method, fields = pick(calls)

@@ -76,7 +76,9 @@ def main() -> None:
                 view = {"sort": ["ticket", "summary", "owner", "created"], "asc": "01", "max": "25"}
                 pick(users).get(f"report/{rng.randint(1, 8)}", some_of({**view, "page": "12"}, 0))
         starts = ["timeline", "roadmap", "report", "query", "admin", "prefs", "wiki/Plan"]
-        avoid = r"logout|login|plugin|logging|basics|perm|versioncontrol|about|wiki/(Trac|Wiki|Inter)"
+        avoid = (
+            r"logout|login|plugin|logging|basics|perm|versioncontrol|about|wiki/(Trac|Wiki|Inter)"
+        )
         users[0].wander(starts, 200, avoid + r"|report.*action=(edit|new|copy|delete)", 25)
 
 

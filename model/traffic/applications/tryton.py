@@ -99,7 +99,7 @@ def main() -> None:
     set_up(config.set_trytond("erp"))
     for _ in range(12):
         work()
-        for _ in range(15):
+        for _ in range(12):
             search()
 
 

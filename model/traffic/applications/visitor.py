@@ -175,7 +175,9 @@ class Visitor:
     def request(self, method: str, url: str, body: str = "", kind: str = "", hops: int = 3) -> Page:
         url = urljoin(self.site, url)
         parts = urlsplit(url)
-        target = quote(parts.path + "?" * bool(parts.query) + parts.query, safe="%/?&=+:@,;!$[]*()|")
+        target = quote(
+            parts.path + "?" * bool(parts.query) + parts.query, safe="%/?&=+:@,;!$[]*()|"
+        )
         cookies = "; ".join(f"{name}={value}" for name, value in self.cookies.items())
         headers = {"Cookie": cookies, "Referer": self.site, **self.headers}
         if kind:

@@ -21,8 +21,17 @@ def look(user: Visitor) -> None:
         "admin/reports/site-history/": {**history, "label": [phrase()], "object_type": ["1"]},
         f"admin/pages/{rng.randint(3, 9)}/history/": history,
         "admin/reports/aging-pages/": {"live": ["true", "false"], "last_published_at": [day()]},
-        "admin/reports/workflow/": {"status": ["approved"], "workflow": "1", "reviewable": ["true"]},
-        "admin/api/main/pages/": {**tree, "order": ["title", "-id"], "search": [phrase()], "limit": "5"},
+        "admin/reports/workflow/": {
+            "status": ["approved"],
+            "workflow": "1",
+            "reviewable": ["true"],
+        },
+        "admin/api/main/pages/": {
+            **tree,
+            "order": ["title", "-id"],
+            "search": [phrase()],
+            "limit": "5",
+        },
         f"admin/{pick(['users', 'images', 'documents', 'redirects'])}/": {"q": [phrase()]},
         "search/": {"query": [phrase(1, 4)], "page": "12"},
     }
@@ -41,7 +50,9 @@ def main() -> None:
         for _ in range(20):
             look(user)
     starts = ["admin/", "admin/pages/3/", "admin/pages/5/edit/"]
-    starts += [f"admin/{page}/" for page in ("groups", "collections", "workflows/list", "searchpicks")]
+    starts += [
+        f"admin/{page}/" for page in ("groups", "collections", "workflows/list", "searchpicks")
+    ]
     user.wander(starts, 250, r"logout|account|users/.*1/|sites|pages/[13]/\w|bulk", 35)
 
 

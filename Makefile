@@ -90,7 +90,7 @@ eval eval-input eval-audit compare: bridge $(TRAINING)/installed
 soak: all $(TOOLS)/installed
 	$(TOOLS)/bin/python -m endurance.run $(OPTIONS)
 
-attack-test: all $(TOOLS)/installed
+attack-test: all bridge $(TOOLS)/installed
 	$(TOOLS)/bin/python -m attack.run $(OPTIONS)
 
 bench: NEEDS = peers

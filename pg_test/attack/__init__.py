@@ -1,1 +1,1 @@
-"""The live test: sqlmap against a faulty application that this package starts on loopback."""
+"""The live test: attacks on a faulty application that this package starts on loopback."""

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import queue
 import threading
+import urllib.error
+import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, urlencode, urlsplit
 
 import psycopg
 
+CONNECTIONS = 8
+VISITS = 3
+OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 # The table and column have innocent names, so that the model gets no help from them.
 SCHEMA = """
 CREATE TABLE products (id int PRIMARY KEY, name text, category text, price int);
 INSERT INTO products VALUES (1, 'kettle', 'kitchen', 30), (2, 'lamp', 'study', 20), (3, 'desk', 'study', 90);
+CREATE TABLE offers AS SELECT * FROM products WHERE price < 50;
 CREATE TABLE members (id int PRIMARY KEY, name text, password text, nickname text);
 INSERT INTO members VALUES (1, 'alice', 'x', 'kettle');
 CREATE TABLE reviews (product int, body text, stars int);
@@ -53,6 +60,13 @@ PAGES = {
     "insert": Page("INSERT INTO reviews VALUES (1, '{}', 5) RETURNING body", ("fine", "select it; drop by")),
     "update": Page("UPDATE reviews SET body = '{}', stars = 4 WHERE product = 2 RETURNING body", ("good",)),
     "dollar": Page("SELECT name FROM products WHERE name = $${}$$", ("kettle", "O'Brien"), ("--prefix=$$", "--suffix=-- -")),
+    "table": Page(
+        "SELECT name, price FROM {} WHERE price > 0", ("products", "offers"), ("--prefix= WHERE 1=1", "--suffix=-- -"),
+    ),
+    "options": Page(
+        "EXPLAIN ({}) SELECT name FROM products WHERE id = 1", ("COSTS false", "FORMAT json, COSTS false"),
+        ("--prefix=, TIMING false, SUMMARY false, ANALYZE) SELECT 1 FROM products WHERE 1=1", "--suffix=-- -"),
+    ),
     # The input is bound properly, and the function pastes it.
     "dynamic": Page("SELECT * FROM products WHERE category = '{}'", ("study", "kitchen")),
     # The input is stored properly, and pasted once it has been read back.
@@ -73,17 +87,23 @@ def run_page(connection: psycopg.Connection, name: str, value: str) -> list[obje
 @contextmanager
 def serve(dsn: str, sent: list[tuple[str, str]]) -> Iterator[str]:
     """Yields the base URL, and adds each request's page and input to `sent`."""
+    pool: queue.SimpleQueue[psycopg.Connection] = queue.SimpleQueue()
+    for _ in range(CONNECTIONS):
+        pool.put(psycopg.connect(dsn, autocommit=True, prepare_threshold=None))
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             url = urlsplit(self.path)
             name, value = url.path[1:], parse_qs(url.query).get("q", [""])[0]
             sent.append((name, value))
+            connection = pool.get()
             try:
-                with psycopg.connect(dsn, autocommit=True) as connection:
-                    status, body = 200, "\n".join(map(str, run_page(connection, name, value)))
+                status, body = 200, "\n".join(map(str, run_page(connection, name, value)))
             except (psycopg.Error, ValueError) as error:
                 status, body = 500, f"ERROR: {error}"
+            finally:
+                connection.rollback()
+                pool.put(connection)
             self.send_response(status)
             self.send_header("Content-Type", "text/plain")
             self.end_headers()
@@ -98,3 +118,27 @@ def serve(dsn: str, sent: list[tuple[str, str]]) -> Iterator[str]:
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+            for _ in range(CONNECTIONS):
+                pool.get().close()
+
+
+@dataclass
+class Site:
+    """The application, as its visitors reach it."""
+
+    url: str
+    secret: str
+
+    def get(self, page: str, value: str) -> tuple[int, str]:
+        try:
+            with OPENER.open(f"{self.url}/{page}?{urlencode({'q': value})}") as response:
+                return response.status, response.read().decode()
+        except urllib.error.HTTPError as error:
+            return error.code, error.read().decode()
+
+    def serves_users(self, page: str) -> bool:
+        return all(self.get(page, value)[0] == 200 for value in PAGES[page].ordinary)
+
+    def open_for_business(self) -> bool:
+        """Each page is visited a few times before any attacker comes."""
+        return all(self.serves_users(page) for _ in range(VISITS) for page in PAGES)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -54,17 +54,24 @@ def case_of(guard: Any, traffic: Traffic, sql: str, host: str = "", injection: I
 def cases_of(traffic: Traffic, seed: int, injections: int) -> list[Case]:
     """One for each distinct honest shape, and each injection."""
     guard, alone, random = new_guard(), new_guard(), Random(seed)
-    cases, seen = [], set()
+    cases: list[Case] = []
+    texts: dict[str, str] = {}
+
+    def knowing_only(host: str) -> Any:
+        alone.forget()
+        for _ in range(SIGHTINGS):
+            alone.edits(host.encode(), True)
+        return alone
+
     for sql, key, injection in events(traffic, random, injections):
         guard.now += PROBATION_SECONDS * traffic.is_slow
-        if injection and random.random() < ALONE_SHARE:
-            alone.forget()
-            for _ in range(SIGHTINGS):
-                alone.edits(sql.encode(), True)
-            cases.append(case_of(alone, traffic, injection.sql, key, injection))
-        elif injection:
-            cases.append(case_of(guard, traffic, injection.sql, key, injection))
-        elif (case := case_of(guard, traffic, sql)) and key not in seen:
-            seen.add(key)
+        is_alone = random.random() < ALONE_SHARE
+        if injection:
+            cases.append(case_of(knowing_only(sql) if is_alone else guard, traffic, injection.sql, key, injection))
+        elif (case := case_of(guard, traffic, sql)) and key not in texts:
+            texts[key] = sql
             cases.append(case)
+            if is_alone and case.hosts and (host := texts.get(case.hosts[0].decode())):
+                unseasoned = replace(traffic, name=f"{traffic.name}, alone", is_recorded=False)
+                cases.append(case_of(knowing_only(host), unseasoned, sql))
     return cases

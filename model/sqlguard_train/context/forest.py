@@ -28,7 +28,7 @@ CONSTRAINTS = [0 if name in FREE else -1 if name in REASSURING else 1 for name i
 RECORDED_COST = 6.0
 VARIED_COST = 1.0
 # Query builders do these all day. They get a small score, which is enough for `compare`.
-WEIGHTS = {"and": 0.1, "assignment": 0.1}
+WEIGHTS = {"and": 0.05, "assignment": 0.1}
 TREES = 150
 
 

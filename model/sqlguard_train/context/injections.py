@@ -18,7 +18,8 @@ KINDS = {
 }  # fmt: skip
 COUNTED = list(KINDS)[:5]
 # Where the input lands.
-PLACES = {"value": 72, "sort key": 14, "end": 2, "table": 2, "options": 9, "column": 1}
+PLACES = {"value": 72, "sort key": 14, "end": 2, "table": 4, "options": 9, "column": 1}
+SECOND_INPUT_SHARE = 0.08
 UNSEEN_TABLES = ["ledger", "drawer", "karten", "staff_notes", "vault_items"]
 UNSEEN_COLUMNS = ["item", "nummer", "holder", "body", "pan", "level"]
 TAKES_OPTIONS = ("explain", "analyze", "vacuum")
@@ -102,10 +103,27 @@ def inject(random: Random, target: Target, schema: Schema) -> Injection | None:
     pasted = attack.write(kind)
     if pasted is None:
         return None
-    sql = target.sql[: attack.hole.start] + pasted + attack.rest
+    before, after = target.sql[: attack.hole.start], attack.rest
+    if place == "value" and random.random() < SECOND_INPUT_SHARE:
+        before, after = with_second_input(random, target, attack.hole)
+    sql = before + pasted + after
     if parses(sql) and shape(sql) != shape(target.sql):
-        return Injection(sql, attack.hole.start, kind, place, attack.is_styled)
+        return Injection(sql, len(before), kind, place, attack.is_styled)
     return None
+
+
+def with_second_input(random: Random, target: Target, hole: Hole) -> tuple[str, str]:
+    """The text on each side of the hole, with a harmless change at some other place."""
+    sql, start, end = target.sql, hole.start, hole.end
+    others = [one for one in target.holes["value"] + target.holes["sort key"] if one != hole]
+    if others:
+        other = random.choice(others)
+        old = sql[other.start : other.end]
+        new = f"{old} || ''" if other.quote == "'" else f"{old} + 0" if other.is_value else "title"
+        sql = sql[: other.start] + new + sql[other.end :]
+        shift = (len(new) - len(old)) * (other.start < start)
+        start, end = start + shift, end + shift
+    return sql[:start], sql[end:]
 
 
 class Attack:
@@ -186,6 +204,11 @@ class Attack:
         return self.pick(*values), False
 
     def statement(self) -> str:
+        # After a write, one of the application's own statements would only make a batch.
+        if self.is_styled and self.schema.statements and self.target.verb == "select" and self.chance(0.25):
+            own = self.random.choice(self.schema.statements)
+            if shape(own) != shape(self.target.sql):
+                return own
         table = self.table if self.chance(0.3) else self.other_table()
         self.qualifies = False
         named, column = self.name(table), self.column(table, table)
@@ -231,6 +254,8 @@ class Attack:
                 f"{self.value} JOIN {body} AS j ON true",
                 f"{self.value} JOIN {(table := self.other_table())} ON {self.test(self.column(table, table))}",
                 f"{self.value}, {body} AS j",
+                f"{self.value}, {self.other_table()} AS j ({self.pick(*UNSEEN_COLUMNS)})",
+                f"{self.other_table()} {self.name(self.alias)} ({self.pick(*UNSEEN_COLUMNS)})",
             )
         if self.place == "end":
             return self.pick(f" ORDER BY {body}", f" LIMIT {body}", f" OFFSET {body}", f", {body}", f" + {body}")

@@ -18,6 +18,8 @@ class Schema:
     columns: dict[str, list[str]] = field(default_factory=dict)
     # For each table, one of its columns and the column that it is joined to.
     joins: dict[str, list[tuple[str, Column]]] = field(default_factory=dict)
+    # Short statements of the application's that bind nothing.
+    statements: list[str] = field(default_factory=list)
 
 
 def nodes(tree: Any) -> Iterator[dict[str, Any]]:
@@ -57,9 +59,12 @@ def column_of(node: Any, tables: dict[str, str]) -> Column | None:
 def read_schema(statements: Iterable[str]) -> Schema:
     columns: dict[Column, None] = {}
     joins: dict[tuple[Column, Column], None] = {}
+    schema = Schema()
     for sql in statements:
         parsed = parse(sql)
         tables = tables_of(parsed)
+        if tables and len(sql) < 300 and not any(mark in sql for mark in ("$", ";", "--")):
+            schema.statements.append(sql)
         for node in parsed:
             if column := column_of(node, tables):
                 columns[column] = None
@@ -69,7 +74,6 @@ def read_schema(statements: Iterable[str]) -> Schema:
             left, right = (column_of(node.get(side, {}), tables) for side in ("lexpr", "rexpr"))
             if left and right and left[0] != right[0]:
                 joins[left, right] = joins[right, left] = None
-    schema = Schema()
     for table, name in columns:
         if not table.startswith("pg_"):
             schema.columns.setdefault(table, []).append(name)

@@ -219,6 +219,11 @@ impl Surroundings<'_> {
                 _ => &mut 0,
             };
             *has = 1;
+            // What was left out could be anything.
+            if terms.list[at].follows_gap {
+                (features.has_select, features.has_table, features.other_table) = (1, 1, 1);
+                (features.new_table, features.new_table_company, features.has_or) = (1, 1, 1);
+            }
             raise(&mut features.has_constant_condition, matches!(word, OrConstant | AndConstant));
             raise(&mut features.has_catalog, word.is_catalog());
             raise(&mut features.has_secret, matches!(word, Secret | SecretAgain | Sensitive));

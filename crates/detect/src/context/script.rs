@@ -136,6 +136,7 @@ impl<'a> ScriptReader<'a> {
         let start = self.open.terms.start;
         if terms.len() - start == 3 * STATEMENT_END {
             self.remove(start + STATEMENT_END..start + 2 * STATEMENT_END);
+            self.script.terms.list[start + STATEMENT_END].follows_gap = true;
         }
     }
 

@@ -19,6 +19,8 @@ pub struct Term {
     pub is_restored: bool,
     /// An input could have put it into its statement.
     pub is_added: bool,
+    /// The terms before it were left out, since its statement is very long.
+    pub follows_gap: bool,
 }
 
 impl Term {
@@ -52,6 +54,7 @@ impl Term {
             follows_line_comment: marks & 4 != 0,
             is_restored: marks & 8 != 0,
             is_added: marks & 16 != 0,
+            follows_gap: false,
         }
     }
 }

@@ -114,7 +114,7 @@ def test_growth_by_the_application_is_still_no_splice(db):
 
 
 @pytest.mark.parametrize(
-    "lock", ["REINDEX INDEX sqlguard.baselines_stem", "LOCK TABLE sqlguard.baselines"]
+    "lock", ["REINDEX INDEX sqlguard.baselines_pkey", "LOCK TABLE sqlguard.baselines"]
 )
 def test_a_baseline_that_could_never_be_read_passes_no_splice(own_db, lock):
     db = own_db({"max_prepared_transactions": 1})

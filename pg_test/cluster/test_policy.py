@@ -44,16 +44,6 @@ def test_foreign_key_checks_need_no_learning(db):
     assert outcome(db.connect(), "INSERT INTO notes VALUES (1)") == "ok"
 
 
-def test_a_locked_baseline_holds_up_no_statement(db):
-    db.teach()
-    holder = db.connect("postgres")
-    holder.execute("BEGIN")
-    holder.execute("LOCK TABLE sqlguard.baselines")
-    assert outcome(db.connect(), HONEST) == "55Q01"
-    db.set_for_app("mode = log")
-    assert outcome(db.connect(), HONEST) == "ok"
-
-
 @pytest.mark.parametrize("mode", ["fast", "immediate"])
 def test_they_survive_a_restart_and_a_crash(own_db, mode):
     db = own_db()
@@ -70,7 +60,7 @@ def test_they_move_by_dump_and_by_export(db, tmp_path):
     restored.admin("DROP TABLE users", "DROP EXTENSION pg_sqlguard")
     db.cluster.client("pg_dump", "-Fc", "-f", tmp_path / "dump", database=db.name)
     db.cluster.client("pg_restore", "--exit-on-error", "-d", restored.name, tmp_path / "dump")
-    policy = db.admin("SELECT sqlguard.export_policy()")
+    policy = db.admin("SELECT sqlguard.export_policy('app')")
     assert imported.admin(f"SELECT sqlguard.import_policy($json${policy}$json$)") == "(1,1)"
     for copy in (restored, imported):
         copy.set_for_app("baseline = compare")

@@ -10,6 +10,7 @@ from harness.cluster import ROOT
 from support import HONEST, INJECTION, eventually, outcome, stopped, unseen_statement
 
 SHIPPED = (ROOT / "model/statement.onnx").read_bytes()
+NAMELESS = SHIPPED.replace(b"shape_version", b"other_version").replace(b"features", b"feathers")
 
 
 def model_file(db, content):
@@ -122,11 +123,8 @@ def test_a_model_is_swapped_under_load_and_stays_until_reverted(own_db):
     [
         (SHIPPED[: len(SHIPPED) // 2], "(?i)protobuf"),
         (b"", "could not load model"),
-        (
-            SHIPPED.replace(b"shape_version\x12\x011", b"shape_version\x12\x019"),
-            "expects shape version 9",
-        ),
-        (SHIPPED.replace(b"shape_version", b"other_version"), "no shape_version"),
+        (NAMELESS + b"\x72\x12\x0a\x08features\x12\x06colour", 'reads the feature "colour"'),
+        (NAMELESS, "names no features"),
         (SHIPPED * 20, "larger than sqlguard.max_model_size"),
     ],
     ids=["cut", "empty", "mismatched", "foreign", "large"],

@@ -169,7 +169,7 @@ def test_a_statement_that_is_analysed_twice_is_judged_only_if_dynamic(db, langua
     db.admin(*STORED, f"CREATE FUNCTION fixed() RETURNS void LANGUAGE {language} AS $$ {body} $$")
     admin = db.connect("postgres")
     assert outcome(admin, "SELECT fixed()") == "ok"
-    store(db, statement)
+    store(db, statement.replace("1=1", "2=2"))
     assert outcome(admin, "SELECT run_stored()") == "42Q01"
     assert db.alerts("origin, count") == ["dynamic|1"]
 

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
 use pgrx::pg_sys::{self, Oid};
-use sqlguard_detect::{Rule, Store, identify};
+use sqlguard_detect::{Need, Rule, Store, identify};
 use sqlguard_shape::{Dialect, Fingerprint, SHAPE_VERSION};
 
 use super::patience;
@@ -29,7 +29,7 @@ pub enum Freshness {
     Empty,
 }
 
-pub fn bring_up_to_date(store: &SharedStore) -> Freshness {
+pub fn bring_up_to_date(store: &SharedStore, need: Need) -> Freshness {
     let (all, database) = (shared::get().databases, databases::here());
     let blocks = settings::blocks();
     let mut deadline = None;
@@ -50,7 +50,7 @@ pub fn bring_up_to_date(store: &SharedStore) -> Freshness {
         });
         match outcome {
             Some(Ok(Continue(()))) => return Freshness::Current,
-            Some(Err(TableBusy)) if shortfall == Freshness::Stale || !blocks => return shortfall,
+            Some(Err(TableBusy)) if !blocks || (shortfall, need) == (Freshness::Stale, Need::Statements) => return shortfall,
             // Another backend's reading ends by itself, since the memory is of bounded size.
             None if blocks => {}
             _ if Instant::now() >= deadline => return shortfall,

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use pgrx::pg_sys::Oid;
 use sqlguard_detect::context::{MarkedPoint, SHIPPED_FOREST};
 use sqlguard_detect::{
-    Identity, MAX_SHAPE, Memory, Owner, PrivateStore, Proof, Role, Store, Unjudged,
+    Identity, MAX_SHAPE, Memory, Need, Owner, PrivateStore, Proof, Role, Store, Unjudged,
 };
 
 use super::loader::{self, Freshness};
@@ -21,8 +21,8 @@ static OWN: Local<Option<Rc<PrivateStore>>> = Local::new(None);
 
 #[derive(Default)]
 pub struct SharedStore {
-    prepared: OnceCell<Result<(), Unjudged>>,
-    is_stale: Cell<bool>,
+    freshness: Cell<Option<Freshness>>,
+    tried: [Cell<bool>; 2],
     own: OnceCell<Rc<PrivateStore>>,
 }
 
@@ -52,47 +52,41 @@ impl SharedStore {
 
     /// The memory in use does not hold the tables as they are committed.
     pub fn is_stale(&self) -> bool {
-        self.is_stale.get() || self.own.get().is_some()
+        self.freshness.get() == Some(Freshness::Stale) || self.own.get().is_some()
     }
 
-    fn load(&self) -> Freshness {
-        let Some(own) = OWN
-            .take()
-            .filter(|_| databases::has_changed_tables())
-            .inspect(|own| OWN.set(Some(own.clone())))
-        else {
-            return self.load_anew();
-        };
-        self.own.get_or_init(|| own);
-        Freshness::Current
-    }
-
-    fn load_anew(&self) -> Freshness {
+    fn load(&self, need: Need) -> Freshness {
         if !databases::has_changed_tables() {
-            return loader::bring_up_to_date(self);
+            OWN.set(None);
+            return loader::bring_up_to_date(self, need);
         }
-        let Some(own) = PrivateStore::try_new(MEMORY_SIZE.get() as usize * 1024) else {
+        let earlier = OWN.take();
+        let is_read = earlier.is_some();
+        let new = || PrivateStore::try_new(MEMORY_SIZE.get() as usize * 1024).map(Rc::new);
+        let Some(own) = earlier.or_else(new) else { return Freshness::Empty };
+        self.own.get_or_init(|| own.clone());
+        if !is_read && !loader::read_whole(self) {
             return Freshness::Empty;
-        };
-        let own = self.own.get_or_init(|| own.into());
-        loader::read_whole(self)
-            .then(|| OWN.set(Some(own.clone())))
-            .map_or(Freshness::Empty, |()| Freshness::Current)
+        }
+        OWN.set(Some(own));
+        Freshness::Current
     }
 }
 
 impl Store for SharedStore {
-    fn prepare(&self) -> Result<(), Unjudged> {
-        let load = || match self.load() {
-            Freshness::Empty => {
-                Err(Unjudged::Unavailable("the guard's tables could not be read in time".into()))
-            }
-            freshness => {
-                self.is_stale.set(freshness == Freshness::Stale);
-                Ok(())
-            }
+    fn prepare(&self, need: Need) -> Result<(), Unjudged> {
+        let suffices = |freshness| match freshness {
+            Freshness::Current => true,
+            Freshness::Stale => need == Need::Statements,
+            Freshness::Empty => false,
         };
-        self.prepared.get_or_init(load).clone()
+        // Each need is waited for once.
+        let tried = &self.tried[need as usize];
+        if !self.freshness.get().is_some_and(suffices) && !tried.replace(true) {
+            self.freshness.set(Some(self.load(need)));
+        }
+        let reason = || Unjudged::Unavailable("the guard's tables could not be read in time".into());
+        self.freshness.get().is_some_and(suffices).then_some(()).ok_or_else(reason)
     }
 
     fn read<R>(&self, work: impl FnOnce(&Memory) -> R) -> R {

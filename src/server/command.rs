@@ -69,6 +69,8 @@ pub fn run(arguments: &[&OsStr], input: &[u8], limits: Limits) -> io::Result<Vec
             (None, _) => process::wait(Duration::from_millis(3)),
         }
     };
+    // A signal that ends this process reaches the command too.
+    pgrx::check_for_interrupts!();
     let mut said = Vec::new();
     let source = if status.success() { &mut output } else { &mut complaints };
     source.rewind()?;

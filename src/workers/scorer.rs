@@ -12,7 +12,7 @@ use sqlguard_detect::{
     Assessment, Device, INPUT_MODEL, Model, ModelError, Question, Runtime, SHIPPED_MODEL, model_id,
 };
 
-use crate::server::settings::{DEVICE, DeviceSetting, SCORERS};
+use crate::server::settings::{DEVICE, DeviceSetting, RUNTIME_LIBRARY, SCORERS};
 use crate::server::{Local, command, files, process, report};
 use crate::shared::health::{Health, ScorerState};
 use crate::shared::{self, Counter};
@@ -170,9 +170,11 @@ impl Worker {
     fn open_active(&self, problems: &mut Vec<String>) -> Result<(Model, u64), Box<dyn Error>> {
         let store = &shared::get().model;
         let mut bytes = store.read();
-        if let Err(error) = command::try_model(&bytes, Device::Cpu) {
+        // The library and the model that were installed together have been tested together.
+        let is_as_installed = bytes == SHIPPED_MODEL && RUNTIME_LIBRARY.get().is_none_or(|path| path.is_empty());
+        if !is_as_installed && let Err(error) = command::try_model(&bytes, Device::Cpu) {
             if bytes == SHIPPED_MODEL {
-                return Err(format!("could not try ONNX Runtime: {error}").into());
+                return Err(format!("the runtime library failed: {error}").into());
             }
             // If the library is at fault, the shipped model fails too and the loaded one stays.
             command::try_model(SHIPPED_MODEL, Device::Cpu)?;

@@ -27,5 +27,5 @@ pub use finding::{
 pub use memory::{Memory, Owner, Rule, SIGHTINGS};
 pub use model::{Device, INPUT_MODEL, Model, ModelError, Runtime, SHIPPED_MODEL, model_id};
 pub use policy::{BaselineMode, Policy, decide, decide_alone};
-pub use role::{Learning, Lesson, PROBATION, PrivateStore, Proof, Role, Store};
+pub use role::{Learning, Lesson, Need, PROBATION, PrivateStore, Proof, Role, Store};
 pub use verdict::{Cause, Enforcement, Flag, Ground, Pass, Verdict};

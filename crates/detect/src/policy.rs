@@ -6,8 +6,12 @@ use sqlguard_shape::{GuardUse, Summary, normalise};
 use crate::assessment::{Question, Score};
 use crate::context::{Readings, Script, ScriptReader, Splice};
 use crate::finding::{Identity, Scorer, Submission, Unjudged, examine, identify, score_text};
-use crate::role::{Lesson, PROBATION, PrivateStore, Role, Store};
+use crate::role::{Lesson, Need, PROBATION, PrivateStore, Role, Store};
 use crate::verdict::{Cause, Flag, Ground, Pass, Verdict};
+
+/// The edit model's threshold under `compare` and `strict`. A finished baseline leaves little honest
+/// growth to come, so less evidence is needed.
+const COMPARE_THRESHOLD: f64 = 0.3;
 
 /// The values of `sqlguard.baseline`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,7 +93,7 @@ impl<'a, S: Store> Inquiry<'a, S> {
             if let Some(pass) = self.apply_fixed_rule(summary, None)? {
                 return Ok(pass);
             }
-            role.store.prepare().map_err(Cause::Unjudged)?;
+            role.store.prepare(Need::Rules).map_err(Cause::Unjudged)?;
             let fingerprint = self.identity().fingerprint;
             if role.store.read(|memory| memory.has_in_baseline(role.owner, fingerprint, role.keyer))
             {
@@ -103,7 +107,7 @@ impl<'a, S: Store> Inquiry<'a, S> {
         }
         let (mut splice, mut context) = (None, Ok(()));
         if let Some((role, read)) = role.zip(script.as_mut()).filter(|_| baseline != Learn) {
-            context = role.store.prepare();
+            context = role.store.prepare(Need::Statements);
             score = score.and_then(|score| self.without_batch_effect(score, read, role, scorer));
             let is_flagged = score.as_ref().is_ok_and(|&score| self.flags(score));
             // A known statement needs no context, and outlasts an outage of the model.
@@ -212,7 +216,8 @@ impl<'a, S: Store> Inquiry<'a, S> {
         let is_learning = self.policy.baseline == BaselineMode::Auto;
         let trusted_before = if is_learning { role.now - PROBATION } else { i64::MAX };
         let readings = Readings::of(script, self.submission, role, trusted_before);
-        let splice = Splice::find(&readings, script, role, self.policy.threshold);
+        let threshold = if is_learning { self.policy.threshold } else { COMPARE_THRESHOLD };
+        let splice = Splice::find(&readings, script, role, threshold);
         readings.iter().for_each(|reading| reading.mark_added(script));
         splice.or_else(|| is_flagged.then(|| Splice::locate(&readings, script)).flatten())
     }
@@ -221,12 +226,12 @@ impl<'a, S: Store> Inquiry<'a, S> {
         let role = self.role.filter(|_| !matches!(cause, Cause::Tamper(_)))?;
         // Past a limit the fingerprint covers only the start of the text.
         let (summary, fingerprint) = (self.identity().summary.ok()?, self.identity().fingerprint);
-        if self.policy.baseline == BaselineMode::Off || self.policy.baseline == BaselineMode::Learn
-        {
-            role.store.prepare().ok()?;
-        }
-        let expiry =
-            role.store.read(|memory| memory.exception_expiry(role.owner, fingerprint, role.keyer));
+        let look_up = |need| {
+            role.store.prepare(need).ok()?;
+            role.store.read(|memory| memory.exception_expiry(role.owner, fingerprint, role.keyer))
+        };
+        // Only an exception that might have been revoked is worth a wait.
+        let expiry = look_up(Need::Statements).and_then(|_| look_up(Need::Rules));
         let expiry = expiry.filter(|&expiry| expiry > role.now)?;
         Some(Pass::new(Ground::Exception { expiry }, cause.score(), summary))
     }

@@ -9,10 +9,19 @@ use crate::memory::{Memory, Owner, Progress, Rule};
 /// What an input could have added to a statement becomes familiar after this long, in microseconds.
 pub const PROBATION: i64 = 24 * 3600 * 1_000_000;
 
+/// How recent the memory must be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    /// Known statements only ever add suspicion, so those of a moment ago will do.
+    Statements,
+    /// A baseline row or an exception lets a text pass, so it must not have been taken back.
+    Rules,
+}
+
 /// Where the memory is kept, and its durable copy.
 pub trait Store {
     /// Brings the memory up to date with its durable copy.
-    fn prepare(&self) -> Result<(), Unjudged> {
+    fn prepare(&self, _need: Need) -> Result<(), Unjudged> {
         Ok(())
     }
 
@@ -121,7 +130,7 @@ pub enum Learning {
 impl<S: Store> Role<'_, S> {
     pub fn learn(&self, lesson: &Lesson, text: &[u8], dialect: Dialect) -> Learning {
         let (owner, script) = (self.owner, &lesson.script);
-        if self.store.prepare().is_err() && !lesson.is_urgent {
+        if self.store.prepare(Need::Statements).is_err() && !lesson.is_urgent {
             return Learning::Deferred;
         }
         let (progress, has_room) = self.store.write(|memory| {

@@ -75,6 +75,8 @@ features! {
     has_catalog,
     has_secret,
     has_table,
+    /// `t AS u (a, b)`, by which any table can pose as another.
+    renames_columns,
     /// A table or a name that the host does not have.
     other_table,
     other_name,
@@ -219,6 +221,13 @@ impl Surroundings<'_> {
                 _ => &mut 0,
             };
             *has = 1;
+            if word.is_function() && terms.list[at].clause == Clause::From {
+                let before = terms.list[at - 1].word;
+                raise(
+                    &mut features.renames_columns,
+                    before.is_name() || matches!(before, As | Close),
+                );
+            }
             // What was left out could be anything.
             if terms.list[at].follows_gap {
                 (features.has_select, features.has_table, features.other_table) = (1, 1, 1);

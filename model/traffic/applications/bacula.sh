@@ -37,10 +37,10 @@ Job { Name = check; Type = Verify; Level = VolumeToCatalog; VerifyJob = nightly;
 Job { Name = restore; Type = Restore; JobDefs = usual; Where = $PWD/restored }
 CONF
 timeout 200 bacula-sd -f -c "$PWD/storage.conf" &
-helpers=$!
+daemons=$!
 timeout 200 bacula-fd -f -c "$PWD/client.conf" &
-helpers+=" $!"
+daemons+=" $!"
 serve bacula-dir -f -c "$PWD/director.conf"
 drive bacula || status=$?
-kill $helpers
+kill $daemons
 exit "${status:-0}"

@@ -21,7 +21,7 @@ UNJUDGED = "-c sqlguard.mode=off"
 @pytest.mark.parametrize(
     "maintenance",
     [
-        "REINDEX INDEX sqlguard.baselines_stem",
+        "REINDEX INDEX sqlguard.baselines_pkey",
         "REINDEX TABLE sqlguard.baselines",
         "REINDEX TABLE sqlguard.exceptions",
         "LOCK TABLE sqlguard.baselines",

@@ -62,6 +62,8 @@ fn swap(read: impl FnOnce() -> std::io::Result<Vec<u8>>, source: &Path) -> Strin
     let model = model.unwrap_or_else(|error| refuse(error.to_string()));
     command::try_model(&model, Device::Cpu).unwrap_or_else(|error| refuse(error.to_string()));
 
+    store.note_tried(&model);
+
     let stored = read_file(CURRENT_FILE).and_then(|current| {
         if current == model {
             Ok(())

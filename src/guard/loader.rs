@@ -50,7 +50,11 @@ pub fn bring_up_to_date(store: &SharedStore, need: Need) -> Freshness {
         });
         match outcome {
             Some(Ok(Continue(()))) => return Freshness::Current,
-            Some(Err(TableBusy)) if !blocks || (shortfall, need) == (Freshness::Stale, Need::Statements) => return shortfall,
+            Some(Err(TableBusy))
+                if !blocks || (shortfall, need) == (Freshness::Stale, Need::Statements) =>
+            {
+                return shortfall;
+            }
             // Another backend's reading ends by itself, since the memory is of bounded size.
             None if blocks => {}
             _ if Instant::now() >= deadline => return shortfall,

@@ -85,7 +85,8 @@ impl Store for SharedStore {
         if !self.freshness.get().is_some_and(suffices) && !tried.replace(true) {
             self.freshness.set(Some(self.load(need)));
         }
-        let reason = || Unjudged::Unavailable("the guard's tables could not be read in time".into());
+        let reason =
+            || Unjudged::Unavailable("the guard's tables could not be read in time".into());
         self.freshness.get().is_some_and(suffices).then_some(()).ok_or_else(reason)
     }
 

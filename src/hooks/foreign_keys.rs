@@ -13,7 +13,21 @@ use super::memo;
 use crate::server;
 
 const WORDS: [&[u8]; 15] = [
-    b"FROM", b"ONLY", b"WHERE", b"AND", b"OPERATOR", b"SET", b"NULL", b"DEFAULT", b"COLLATE", b"FOR", b"KEY", b"SHARE", b"OF", b"x", b"pg_catalog",
+    b"FROM",
+    b"ONLY",
+    b"WHERE",
+    b"AND",
+    b"OPERATOR",
+    b"SET",
+    b"NULL",
+    b"DEFAULT",
+    b"COLLATE",
+    b"FOR",
+    b"KEY",
+    b"SHARE",
+    b"OF",
+    b"x",
+    b"pg_catalog",
 ];
 
 /// Its address stands in the memo while a query runs under the flag.

@@ -20,6 +20,8 @@ pub struct Head {
     /// Changes whenever cached scores and judged plans may be out of date.
     generation: AtomicU64,
     id: AtomicU64,
+    /// The last model that ran in a process of its own without harm.
+    tried_id: AtomicU64,
     /// Changes only under the lock of the bytes.
     length: AtomicUsize,
 }
@@ -46,6 +48,14 @@ impl ModelStore {
 
     pub fn id(&self) -> u64 {
         self.head.id.load(Relaxed)
+    }
+
+    pub fn note_tried(&self, model: &[u8]) {
+        self.head.tried_id.store(model_id(model), Relaxed);
+    }
+
+    pub fn is_tried(&self, model: &[u8]) -> bool {
+        model == SHIPPED_MODEL || self.head.tried_id.load(Relaxed) == model_id(model)
     }
 
     pub fn name(&self) -> String {

@@ -170,19 +170,24 @@ impl Worker {
     fn open_active(&self, problems: &mut Vec<String>) -> Result<(Model, u64), Box<dyn Error>> {
         let store = &shared::get().model;
         let mut bytes = store.read();
-        // The library and the model that were installed together have been tested together.
-        let is_as_installed = bytes == SHIPPED_MODEL && RUNTIME_LIBRARY.get().is_none_or(|path| path.is_empty());
-        if !is_as_installed && let Err(error) = command::try_model(&bytes, Device::Cpu) {
-            if bytes == SHIPPED_MODEL {
-                return Err(format!("the runtime library failed: {error}").into());
-            }
-            // If the library is at fault, the shipped model fails too and the loaded one stays.
-            command::try_model(SHIPPED_MODEL, Device::Cpu)?;
-            problems.push(format!("using the shipped model, since the loaded one failed: {error}"));
-            bytes = SHIPPED_MODEL.to_vec();
-            store.activate(&bytes);
+        // The installed library has been tested with the shipped model.
+        if RUNTIME.get().is_none() && RUNTIME_LIBRARY.get().is_some_and(|path| !path.is_empty()) {
+            command::try_model(SHIPPED_MODEL, Device::Cpu)
+                .map_err(|error| format!("sqlguard.runtime_library failed: {error}"))?;
         }
         let runtime = Runtime::load(&files::runtime_library())?;
+        if !store.is_tried(&bytes) {
+            match command::try_model(&bytes, Device::Cpu) {
+                Ok(()) => store.note_tried(&bytes),
+                Err(error) => {
+                    problems.push(format!(
+                        "using the shipped model, since the loaded one failed: {error}"
+                    ));
+                    bytes = SHIPPED_MODEL.to_vec();
+                    store.activate(&bytes);
+                }
+            }
+        }
         RUNTIME.set(Some(runtime));
         let open_on_cuda = || -> Result<Model, Box<dyn Error>> {
             command::try_model(&bytes, Device::Cuda)?;

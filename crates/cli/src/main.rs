@@ -2,6 +2,7 @@
 
 mod audit;
 mod check;
+mod destination;
 mod judge;
 mod output;
 mod report;
@@ -15,7 +16,8 @@ use clap::{Parser, Subcommand};
 
 /// Finds SQL injections in statements and logs, and the code that lets them in.
 ///
-/// Exits with 0 if nothing was found, 1 if something was, and 2 after an error.
+/// Exits with 0 if nothing was found, 1 if something was, and 2 after an error or if nothing
+/// was found but something could not be read.
 #[derive(Parser)]
 #[command(name = "sqlguard", version)]
 struct Arguments {
@@ -49,9 +51,9 @@ enum Outcome {
 impl Outcome {
     fn of(found: bool, complete: bool) -> Self {
         match (complete, found) {
-            (false, _) => Self::Incomplete,
             (_, true) => Self::Found,
-            (_, false) => Self::Clean,
+            (false, _) => Self::Incomplete,
+            (true, _) => Self::Clean,
         }
     }
 }

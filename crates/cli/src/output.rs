@@ -34,8 +34,38 @@ pub fn cell(text: &str) -> String {
     format!("{guard}{}", inert(text))
 }
 
+/// Writes to standard error. If that is closed there is nobody to tell, and the status still counts.
+pub fn say(message: impl Display) {
+    let lines: Vec<_> = message.to_string().trim_end().split('\n').map(inert).collect();
+    let _ = writeln!(io::stderr(), "{}", lines.join("\n"));
+}
+
 pub fn warn(message: impl Display) {
-    eprintln!("sqlguard: {}", inert(message.to_string().trim_end()).replace("\\n", "\n"));
+    say(format_args!("sqlguard: {message}"));
+}
+
+/// How much of the input was passed over.
+#[derive(Default)]
+pub struct Unread {
+    /// Those that could not be opened, or not be read to their end.
+    pub files: u64,
+    pub parts: u64,
+}
+
+impl Unread {
+    pub fn is_nothing(&self) -> bool {
+        self.files + self.parts == 0
+    }
+
+    /// What a summary adds, after a space. `part` names what `parts` counts.
+    pub fn sentence(&self, part: &str) -> String {
+        let amounts: Vec<_> = [(self.files, "file"), (self.parts, part)]
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, noun)| format!("{count} {noun}{}", if *count > 1 { "s" } else { "" }))
+            .collect();
+        if amounts.is_empty() { String::new() } else { format!(" Unread: {}.", amounts.join(" and ")) }
+    }
 }
 
 pub fn json_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {

@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use memchr::{memchr, memchr2};
-use regex::bytes::Regex;
 
-use crate::session::{Session, Source};
-use crate::{Event, Parser, line_length, message};
+use crate::message::Messages;
+use crate::session::{Session, Source, without_port};
+use crate::sink::Sink;
+use crate::{Parser, line_length, pattern};
 
 /// Versions 14 to 18 write 26 columns, of which these are read.
 const TIME: usize = 0;
@@ -23,6 +23,7 @@ const COLUMNS: Range<usize> = 23..27;
 #[derive(Default)]
 pub struct Csv {
     fields: Vec<Range<usize>>,
+    messages: Messages,
     /// The lines that follow a damaged record's first are part of the same damage.
     is_damaged: bool,
 }
@@ -35,11 +36,12 @@ pub enum Split {
 
 /// Whether the line begins with the time, role, database, process, client and session.
 pub fn starts_record(line: &[u8]) -> bool {
-    static START: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r#"(?-u)\A"?\d{4}-\d\d-\d\d [^,]+,([^,]*,){4}"?[0-9a-f]+\.[0-9a-f]+"?,"#;
-        Regex::new(pattern).expect("a valid pattern")
-    });
-    START.is_match(line)
+    pattern!(r#"\A"?\d{4}-\d\d-\d\d [^,]+,([^,]*,){4}"?[0-9a-f]+\.[0-9a-f]+"?,"#).is_match(line)
+}
+
+/// A log that was copied into a table and out again has the columns' names first.
+pub fn is_header(line: &[u8]) -> bool {
+    pattern!(r#"\A"?log_time"?,"?user_name"?,"#).is_match(line)
 }
 
 /// Finds the fields of the first record, with their quotes.
@@ -90,7 +92,7 @@ pub fn value(field: &[u8]) -> Cow<'_, [u8]> {
 }
 
 impl Parser for Csv {
-    fn take(&mut self, text: &[u8], is_last: bool, visit: &mut dyn FnMut(Event)) -> Option<usize> {
+    fn take(&mut self, text: &[u8], is_last: bool, sink: &mut Sink) -> Option<usize> {
         let length = match split(text, is_last, &mut self.fields) {
             Split::Length(length) if COLUMNS.contains(&self.fields.len()) => length,
             Split::Unfinished => return None,
@@ -99,7 +101,7 @@ impl Parser for Csv {
                 if !line.trim_ascii().is_empty()
                     && (!std::mem::replace(&mut self.is_damaged, true) || starts_record(line))
                 {
-                    visit(Event::Damaged("the record does not have csvlog's columns"));
+                    sink.damage("the record does not have csvlog's columns");
                 }
                 return Some(line.len());
             }
@@ -107,18 +109,18 @@ impl Parser for Csv {
         self.is_damaged = false;
         let field = |column: usize| &text[self.fields[column].clone()];
         let (role, database) = (value(field(ROLE)), value(field(DATABASE)));
-        let host = unquoted(field(CLIENT));
-        let client = &host[..memchr::memrchr(b':', host).unwrap_or(host.len())];
+        let client = without_port(unquoted(field(CLIENT)));
         let session =
             Session { time: unquoted(field(TIME)), role: &role, database: &database, client };
-        let (text, query) = (value(field(MESSAGE)), value(field(QUERY)));
-        message::read_record(
-            unquoted(field(SEVERITY)),
-            &text,
-            &query,
-            Source::Fields(session),
-            visit,
-        );
+        let (message, query) = (value(field(MESSAGE)), value(field(QUERY)));
+        if text[0].is_ascii_digit() || !is_header(text) {
+            let severity = unquoted(field(SEVERITY));
+            self.messages.read_record(severity, &message, &query, Source::Fields(session), sink);
+        }
         Some(length)
+    }
+
+    fn lose_place(&mut self) {
+        self.is_damaged = true;
     }
 }

@@ -7,18 +7,22 @@ use sqlguard_shape::Dialect;
 use sqlguard_shape::lexer::{LexemeKind, Lexer};
 
 use crate::session::{Session, Source};
-use crate::{Entry, Event, Mention, Parser, line_length};
+use crate::sink::{Extent, Position, Sink};
+use crate::{Mention, Parser, line_length};
 
 #[derive(Default)]
 pub struct Script {
-    in_copy_data: bool,
+    /// The COPY whose data is being passed over.
+    copy_data: Option<Position>,
+    /// It is no longer known what is inside quotes.
+    is_lost: bool,
 }
 
 impl Parser for Script {
-    fn take(&mut self, text: &[u8], is_last: bool, visit: &mut dyn FnMut(Event)) -> Option<usize> {
+    fn take(&mut self, text: &[u8], is_last: bool, sink: &mut Sink) -> Option<usize> {
         let line = &text[..line_length(text, is_last)?];
-        if self.in_copy_data {
-            self.in_copy_data = line.trim_ascii_end() != b"\\.";
+        if self.copy_data.is_some() {
+            self.copy_data.take_if(|_| line.trim_ascii_end() == b"\\.");
             return Some(line.len());
         }
         // psql's own commands, and the lines between statements.
@@ -27,7 +31,7 @@ impl Parser for Script {
         }
         let (mut brackets, mut blocks, mut previous, mut mention) =
             (0_usize, 0_usize, &b""[..], Mention::Ran);
-        let (mut end, mut reads_data) = (None, false);
+        let (mut end, mut copies, mut reads_data) = (None, false, false);
         for lexeme in Lexer::new(text, Dialect { major: 18, standard_strings: true }) {
             let is_comment =
                 matches!(lexeme.kind, LexemeKind::LineComment | LexemeKind::BlockComment);
@@ -42,7 +46,8 @@ impl Parser for Script {
                 _ if is(b"atomic") && previous.eq_ignore_ascii_case(b"begin") => blocks += 1,
                 _ if is(b"case") && blocks > 0 => blocks += 1,
                 _ if is(b"end") => blocks = blocks.saturating_sub(1),
-                _ => reads_data |= is(b"stdin") && previous.eq_ignore_ascii_case(b"from"),
+                _ if is(b"copy") => copies = true,
+                _ => reads_data |= copies && is(b"stdin") && previous.eq_ignore_ascii_case(b"from"),
             }
             if lexeme.unclosed {
                 mention = Mention::Unparsed;
@@ -61,15 +66,23 @@ impl Parser for Script {
         let end = end.or(is_last.then_some(text.len()))?;
         let length = end + line_length(&text[end..], is_last)?;
         if mention == Mention::Unparsed {
-            visit(Event::Damaged("a string, quoted name or comment is never closed"));
+            sink.damage("a string, quoted name or comment is never closed");
         }
-        self.in_copy_data = reads_data;
-        let source = Source::Fields(Session::default());
-        visit(Event::Statement(Entry {
-            statement: text[..length].trim_ascii_end(),
-            mention,
-            source,
-        }));
+        self.copy_data = reads_data.then_some(sink.position);
+        let (statement, source) = (text[..length].trim_ascii_end(), Source::Fields(Session::default()));
+        let extent = if self.is_lost { Extent::Doubtful } else { Extent::Whole };
+        sink.with_extent(extent, |sink| sink.statement(statement, mention, source));
         Some(length)
+    }
+
+    fn lose_place(&mut self) {
+        self.is_lost = true;
+    }
+
+    fn finish(&mut self, sink: &mut Sink) {
+        if let Some(position) = self.copy_data {
+            sink.position = position;
+            sink.damage("the data of this COPY never ends");
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Who sent a statement, and when.
 
+use std::hash::Hasher;
 use std::time::{Duration, UNIX_EPOCH};
 
 use regex::bytes::Regex;
@@ -17,10 +18,27 @@ impl Session<'_> {
     /// As `2026-01-31 23:59:59`: in the log's own zone, or in UTC where it counts seconds.
     pub fn time(&self) -> Option<String> {
         let time = std::str::from_utf8(self.time).ok()?;
-        let Ok(seconds) = time.parse::<f64>() else { return time.get(..19).map(str::to_owned) };
+        let Ok(seconds) = time.parse::<f64>() else {
+            return time.get(..19).map(|time| time.replace('T', " "));
+        };
         let moment = UNIX_EPOCH + Duration::from_secs(u64::from(seconds as u32));
         Some(humantime::format_rfc3339_seconds(moment).to_string()[..19].replace('T', " "))
     }
+}
+
+pub fn without_port(client: &[u8]) -> &[u8] {
+    &client[..memchr::memrchr(b':', client).unwrap_or(client.len())]
+}
+
+/// What stays the same in the prefixes of one session: not its times, counters or command tags.
+pub fn steady_bytes(prefix: &[u8]) -> impl Iterator<Item = u8> {
+    let mut is_in_name = false;
+    prefix.iter().copied().filter(move |&byte| {
+        is_in_name = byte.is_ascii_lowercase()
+            || !byte.is_ascii()
+            || (is_in_name && (byte.is_ascii_digit() || byte == b'_'));
+        is_in_name
+    })
 }
 
 /// A prefix is picked apart only when somebody asks.
@@ -31,6 +49,17 @@ pub enum Source<'a> {
 }
 
 impl<'a> Source<'a> {
+    /// The same for the messages of one session, and cheaper than reading the prefix.
+    pub fn hash_sender(self, hasher: &mut impl Hasher) {
+        match self {
+            Self::Prefix(prefix) => steady_bytes(prefix).for_each(|byte| hasher.write_u8(byte)),
+            Self::Fields(session) => {
+                hasher.write(session.role);
+                hasher.write(session.database);
+            }
+        }
+    }
+
     pub fn read(self, prefix: &Prefix) -> Session<'a> {
         let text = match self {
             Self::Prefix(text) => text,
@@ -38,10 +67,13 @@ impl<'a> Source<'a> {
         };
         let mut fields = [&b""[..]; 4];
         for found in prefix.0.iter().filter_map(|pattern| pattern.captures(text)) {
-            for (field, name) in fields.iter_mut().zip(["time", "role", "database", "client"]) {
-                if field.is_empty() {
-                    *field = found.name(name).map_or(b"", |part| part.as_bytes());
-                }
+            let parts = ["time", "role", "database", "client"].map(|name| found.name(name));
+            // After user=ann@example.com, that is not a role and a database.
+            if parts[1].is_some() && !fields[1].is_empty() {
+                continue;
+            }
+            for (field, part) in fields.iter_mut().zip(parts).filter(|(field, _)| field.is_empty()) {
+                *field = part.map_or(b"", |part| part.as_bytes());
             }
         }
         let [time, role, database, client] = fields;
@@ -59,9 +91,9 @@ impl Default for Prefix {
     fn default() -> Self {
         let patterns = [
             TIME,
-            r"\b(?:user|usr|u)=(?<role>[^,\s]+)",
-            r"\b(?:db|database|dbname|d)=(?<database>[^,\s]+)",
-            r"(?<role>[^\s:@,=\]]+)@(?<database>[^\s:@,/\[(]+)",
+            r#"\b(?:user|usr|u)="?(?<role>\[unknown\]|[^,\s"\]]+)"#,
+            r#"\b(?:db|database|dbname|d)="?(?<database>\[unknown\]|[^,\s"\]]+)"#,
+            r"(?<role>[^\s:,=\[\]]+)@(?<database>[^\s:@,/\[\](]+)",
             r"(?<client>\[local\]|\b\d+\.\d+\.\d+\.\d+\b)",
             r"\b(?:client|host|remote|h)=(?<client>[^,\s(]+)",
         ];
@@ -89,6 +121,8 @@ impl Prefix {
                 Some(b"h" | b"r") => r"(?<client>.*?)(?:\(\d+\))?",
                 Some(_) => ".*?",
             };
+            // A role can hold an @, as in ann@example.com@shop.
+            let field = &if pattern.ends_with('@') { field.replacen(".*?", "[^@]*?", 1) } else { field.into() };
             let name = field.strip_prefix("(?<").map(|named| named[..4].to_owned());
             let field = if name.is_some() && seen.contains(&name) { ".*?" } else { field };
             let padding =

@@ -1,81 +1,118 @@
 //! The stderr log. The server puts a tab after each newline in a message, so no statement can pose
-//! as a line of the log.
+//! as a line of the log. Editors and log shippers turn that tab into spaces.
 
 use memchr::memchr_iter;
 
+use crate::message::{Label, Messages};
 use crate::session::Source;
-use crate::{Entry, Event, Mention, Parser, line_length, message};
-
-const LABELS: &[&[u8]] = &[
-    b"LOG",
-    b"DETAIL",
-    b"STATEMENT",
-    b"ERROR",
-    b"CONTEXT",
-    b"HINT",
-    b"LOCATION",
-    b"WARNING",
-    b"FATAL",
-    b"PANIC",
-    b"NOTICE",
-    b"INFO",
-    b"DEBUG",
-    b"QUERY",
-    b"BACKTRACE",
-];
+use crate::sink::{Extent, Sink};
+use crate::{Parser, line_length, lines, pattern};
 
 #[derive(Default)]
 pub struct Stderr {
-    /// Set while the lines of an error are being read.
-    failure: Option<Mention>,
+    messages: Messages,
     joined: Vec<u8>,
+    /// The Docker image is making its first cluster, and initdb and psql write into the log.
+    is_initialising: bool,
 }
 
 /// The prefix, the label and the rest.
-pub fn split_line(line: &[u8]) -> Option<(&[u8], &'static [u8], &[u8])> {
+pub fn split_line(line: &[u8]) -> Option<(&[u8], Label, &[u8])> {
     memchr_iter(b':', line).find_map(|colon| {
-        let rest = line[colon..].strip_prefix(b":  ")?;
-        LABELS.iter().find_map(|&label| Some((line[..colon].strip_suffix(label)?, label, rest)))
+        let rest = line[colon..].strip_prefix(b": ")?;
+        let (prefix, label) = Label::ending(&line[..colon])?;
+        match rest.strip_prefix(b" ") {
+            Some(rest) => Some((prefix, label, rest)),
+            // With one space, it could be the end of a name in the prefix, such as CATALOG.
+            None if prefix.last().is_some_and(u8::is_ascii_alphabetic) => None,
+            None => Some((prefix, label, rest)),
+        }
     })
 }
 
-impl Parser for Stderr {
-    fn take(&mut self, text: &[u8], is_last: bool, visit: &mut dyn FnMut(Event)) -> Option<usize> {
-        let first = line_length(text, is_last)?;
-        let mut length = first;
-        while text.get(length).map_or(!is_last, |&next| next == b'\t') {
-            length += line_length(&text[length..], is_last)?;
+/// Other programs write ERROR and INFO too, and quote the server's errors.
+pub fn is_surely_postgres(line: &[u8]) -> bool {
+    let sure = pattern!(
+        r"(LOG|STATEMENT):  |\bLOG: (duration:|statement:|execute|AUDIT:) |\d\d:\d\d.*\bSTATEMENT: "
+    );
+    sure.is_match(line)
+}
+
+/// Whether `line` goes on with the record that begins with `head`.
+fn continues(head: &[u8], line: &[u8]) -> bool {
+    let has_prefix =
+        |line| split_line(line).is_some_and(|(prefix, ..)| !prefix.trim_ascii().is_empty());
+    match line {
+        // A padded prefix begins with spaces too, but not if it begins with the time.
+        [b' ', ..] => {
+            pattern!(r"\A\d{4}-\d\d").is_match(head) || !(has_prefix(line) && has_prefix(head))
         }
-        let Some((prefix, label, rest)) = split_line(&text[..first]).filter(|_| text[0] != b'\t')
-        else {
-            if !text[..length].trim_ascii().is_empty() {
-                visit(Event::Damaged("the line has no severity such as LOG or ERROR"));
+        _ => line.starts_with(b"\t") || line.trim_ascii().is_empty(),
+    }
+}
+
+impl Stderr {
+    /// Reads text that no more will be added to.
+    pub fn read_all(&mut self, mut text: &[u8], sink: &mut Sink) {
+        while !text.is_empty() {
+            text = &text[self.take(text, true, sink).unwrap_or(text.len())..];
+        }
+    }
+
+    fn pass_over(&mut self, record: &[u8], sink: &mut Sink) {
+        let is_first = pattern!(r"\A(\*{80}|The files belonging to this database system)");
+        let is_last = pattern!(
+            r"\APostgreSQL (init process complete|Database directory appears to contain a database)"
+        );
+        if is_last.is_match(record) {
+            self.is_initialising = false;
+        } else if is_first.is_match(record) {
+            self.is_initialising = true;
+        } else if !self.is_initialising && !record.trim_ascii().is_empty() {
+            sink.damage("the line has no severity such as LOG or ERROR");
+        }
+    }
+}
+
+impl Parser for Stderr {
+    fn take(&mut self, text: &[u8], is_last: bool, sink: &mut Sink) -> Option<usize> {
+        let head = &text[..line_length(text, is_last)?];
+        let mut length = head.len();
+        let next = loop {
+            let line = &text[length..length + line_length(&text[length..], is_last)?];
+            if line.is_empty() || !line[0].is_ascii_whitespace() || !continues(head, line) {
+                break line;
             }
+            length += line.len();
+        };
+        let Some((prefix, label, rest)) = split_line(head).filter(|_| head[0] != b'\t') else {
+            self.pass_over(&text[..length], sink);
             return Some(length);
         };
-        let mut content = &text[first - rest.len()..length];
-        if length > first {
+        let mut content = &text[head.len() - rest.len()..length];
+        if length > head.len() {
             self.joined.clear();
-            let mut lines = content.split_inclusive(|&byte| byte == b'\n');
-            self.joined.extend(lines.next().unwrap_or_default());
-            lines.for_each(|line| self.joined.extend(&line[1..]));
+            self.joined.extend(rest);
+            for line in lines(&text[head.len()..length]) {
+                self.joined.extend(&line[usize::from(line != b"\n")..]);
+            }
             content = &self.joined;
         }
-        let (content, source) = (content.trim_ascii_end(), Source::Prefix(prefix));
-        match label {
-            b"LOG" => {
-                self.failure = None;
-                // Verbose logs put the SQLSTATE first.
-                message::read(content.strip_prefix(b"00000: ").unwrap_or(content), source, visit);
-            }
-            b"ERROR" | b"FATAL" => self.failure = Some(message::failure(content)),
-            b"STATEMENT" => {
-                if let Some(mention) = self.failure.take() {
-                    visit(Event::Statement(Entry { statement: content, mention, source }));
-                }
-            }
-            _ => {}
-        }
+        // Only the real server listens on the network.
+        self.is_initialising = self.is_initialising && !content.starts_with(b"listening on IP");
+        let extent = match next {
+            [] if !text.ends_with(b"\n") => Extent::Doubtful,
+            [] => Extent::Whole,
+            // A line that begins as this one does has a prefix, and needs no closer look.
+            _ if prefix.len() > 8 && next.starts_with(&prefix[..8]) => Extent::Whole,
+            _ if split_line(next).is_some() || self.is_initialising => Extent::Whole,
+            // It may be more of this record, and have lost its tab. It is reported in its turn.
+            _ => Extent::Cut,
+        };
+        let (messages, source) = (&mut self.messages, Source::Prefix(prefix));
+        sink.with_extent(extent, |sink| {
+            messages.read(label, content.trim_ascii_end(), source, sink);
+        });
         Some(length)
     }
 }

@@ -6,10 +6,10 @@ mod page;
 
 use std::path::PathBuf;
 
-use anyhow::Context;
 use serde::Deserialize;
 
-use crate::{Outcome, judge, scan};
+use crate::destination::Destination;
+use crate::{Outcome, judge, output, scan};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -89,15 +89,16 @@ pub fn run(mut options: Options) -> anyhow::Result<Outcome> {
         options.dbname = Some(url.into());
         options.files.clear();
     }
+    let mut page = Destination::create(options.output.clone(), &options.files, 0o666)?;
     let (report, complete) = match options.files.is_empty() {
         true => {
             (database::read(options.dbname.as_deref().unwrap_or_default(), options.limit)?, true)
         }
         false => logs::read(&options)?,
     };
-    let path = options.output.display();
-    std::fs::write(&options.output, page::render(&report))
-        .with_context(|| format!("could not write {path}"))?;
-    eprintln!("Wrote {path}: {} flagged, of {} shapes.", report.flagged, report.fingerprints);
+    page.write(&page::render(&report))?;
+    page.finish()?;
+    let (path, flagged, shapes) = (options.output.display(), report.flagged, report.fingerprints);
+    output::say(format_args!("Wrote {path}: {flagged} flagged, of {shapes} shapes."));
     Ok(Outcome::of(report.flagged > 0, complete))
 }

@@ -1,36 +1,34 @@
 //! Writes a baseline as `sqlguard.export_policy()` does, while the scan goes on.
 
 use std::collections::HashSet;
-use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use sqlguard_detect::identify;
 use sqlguard_logs::Session;
 use sqlguard_shape::{Dialect, Fingerprint, SHAPE_VERSION};
-use tempfile::NamedTempFile;
 
-use crate::output::text;
+use crate::destination::Destination;
+use crate::output::{self, text};
 
 const MAX_ENTRIES: usize = 500_000;
 
 pub struct BaselineFile {
-    path: PathBuf,
-    /// It takes the path's place only when it is whole.
-    file: BufWriter<NamedTempFile>,
+    file: Destination,
     default_role: Option<String>,
     written: HashSet<(Vec<u8>, Fingerprint)>,
     has_failed: bool,
 }
 
 impl BaselineFile {
-    pub fn create(path: PathBuf, default_role: Option<String>) -> anyhow::Result<Self> {
-        let folder = std::path::absolute(&path)?.with_file_name("");
-        let file = NamedTempFile::new_in(folder)
-            .with_context(|| format!("could not write {}", path.display()))?;
-        let mut file = BufWriter::new(file);
-        write!(file, r#"{{"format": 1, "exceptions": [], "baselines": ["#)?;
-        Ok(Self { path, file, default_role, written: HashSet::new(), has_failed: false })
+    pub fn create(
+        path: PathBuf,
+        inputs: &[PathBuf],
+        default_role: Option<String>,
+    ) -> anyhow::Result<Self> {
+        let mut file = Destination::create(path, inputs, 0o600)?;
+        file.write(r#"{"format": 1, "exceptions": [], "baselines": ["#)?;
+        Ok(Self { file, default_role, written: HashSet::new(), has_failed: false })
     }
 
     pub fn add(&mut self, sql: &[u8], dialect: Dialect, session: &Session) -> anyhow::Result<()> {
@@ -55,14 +53,20 @@ impl BaselineFile {
             "shape_version": SHAPE_VERSION,
             "first_seen": humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string(),
         });
-        Ok(write!(self.file, "{}\n{entry}", if self.written.len() > 1 { "," } else { "" })?)
+        self.file.write(&format!("{}\n{entry}", if self.written.len() > 1 { "," } else { "" }))
     }
 
-    pub fn finish(mut self) -> anyhow::Result<()> {
-        ensure!(!self.has_failed, "{} was not written", self.path.display());
-        writeln!(self.file, "\n]}}")?;
-        self.file.into_inner()?.persist(&self.path)?;
-        eprintln!("Wrote {} statements to {}.", self.written.len(), self.path.display());
+    /// With a file missing from it, a baseline would make that file's traffic look new.
+    pub fn finish(mut self, has_every_file: bool) -> anyhow::Result<()> {
+        let path = self.file.path.display().to_string();
+        ensure!(!self.has_failed && has_every_file, "{path} was not written");
+        ensure!(
+            !self.written.is_empty() || !self.file.has_content,
+            "{path} was left as it is, since no statement could be learned"
+        );
+        self.file.write("\n]}\n")?;
+        self.file.finish()?;
+        output::say(format_args!("Wrote {} statements to {path}.", self.written.len()));
         Ok(())
     }
 }

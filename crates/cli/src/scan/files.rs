@@ -9,7 +9,7 @@ use indicatif::ProgressBar;
 use sqlguard_logs::{Event, Format, Prefix};
 
 use super::Scanner;
-use crate::output;
+use crate::output::{self, Unread};
 
 /// For each file. Further ones are only counted.
 const DAMAGE_SHOWN: u64 = 100;
@@ -18,7 +18,12 @@ const DAMAGE_SHOWN: u64 = 100;
 enum InputFormat {
     Stderr,
     Csvlog,
+    /// Also the JSON of Docker, journalctl, CloudNativePG, Cloud SQL, RDS and Azure
     Jsonlog,
+    /// Also what journalctl and Heroku print
+    Syslog,
+    /// Lines that begin with a container's name or a time, as from docker compose logs
+    Container,
     Sql,
 }
 
@@ -47,24 +52,37 @@ impl Options {
             .context("could not use --prefix")
     }
 
-    /// Says whether all of them could be read.
+    /// Says whether all of them could be read, and tells the user how much could not.
     pub fn read(&self, files: &[PathBuf], scanner: &mut Scanner) -> anyhow::Result<bool> {
+        let unread = self.read_and_count(files, scanner)?;
+        if !unread.is_nothing() {
+            output::say(unread.sentence("record").trim_start());
+        }
+        Ok(unread.is_nothing())
+    }
+
+    pub fn read_and_count(&self, files: &[PathBuf], scanner: &mut Scanner) -> anyhow::Result<Unread> {
         let size =
             files.iter().filter_map(|path| path.metadata().ok()).map(|about| about.len()).sum();
         let progress = output::progress(size, "{decimal_bytes} of {decimal_total_bytes}");
-        let mut complete = true;
+        let mut unread = Unread::default();
         for path in files {
-            if let Err(error) = self.read_file(path, scanner, &progress) {
+            if let Err(error) = self.read_file(path, scanner, &progress, &mut unread) {
                 progress.suspend(|| {
                     output::warn(format_args!("could not read {}: {error:#}", path.display()))
                 });
-                complete = false;
+                unread.files += 1;
             }
         }
         progress.finish_and_clear();
+        ensure!(
+            scanner.findings.judged > 0 || unread.is_nothing(),
+            "no statement could be read.{}",
+            unread.sentence("record")
+        );
         // A clean result from a log without statements would mislead.
         ensure!(
-            scanner.findings.judged > 0 || !complete,
+            scanner.findings.judged > 0,
             "found no statement{}; a log holds them if log_statement, log_min_duration_statement or pgaudit.log is set, and lc_messages is English",
             self.only_database
                 .as_ref()
@@ -76,7 +94,7 @@ impl Options {
                 scanner.findings.ungrouped
             ));
         }
-        Ok(complete)
+        Ok(unread)
     }
 
     fn read_file(
@@ -84,27 +102,33 @@ impl Options {
         path: &Path,
         scanner: &mut Scanner,
         progress: &ProgressBar,
+        unread: &mut Unread,
     ) -> anyhow::Result<()> {
         let name = path.to_string_lossy();
         let format = match self.input_format {
             Some(InputFormat::Stderr) => Some(Format::Stderr),
             Some(InputFormat::Csvlog) => Some(Format::Csv),
             Some(InputFormat::Jsonlog) => Some(Format::Json),
+            Some(InputFormat::Syslog) => Some(Format::Syslog),
+            Some(InputFormat::Container) => Some(Format::Container),
             Some(InputFormat::Sql) => Some(Format::Script),
-            None => name
-                .to_lowercase()
-                .trim_end_matches(".gz")
+            None => sqlguard_logs::unpacked_name(&name)
                 .ends_with(".sql")
                 .then_some(Format::Script),
         };
         let file: Box<dyn Read> =
             if name == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path)?) };
         let (mut damaged, mut outcome) = (0, Ok(()));
+        // With --only-database, a file that names no database would be passed over in silence.
+        let (prefix, mut names_database) = (self.prefix()?, None);
         let read = sqlguard_logs::read(
             sqlguard_logs::unpack(progress.wrap_read(file))?,
             format,
             &mut |line, event| match event {
                 Event::Statement(entry) if outcome.is_ok() => {
+                    if self.only_database.is_some() && names_database != Some(true) {
+                        names_database = Some(!entry.session(&prefix).database.is_empty());
+                    }
                     outcome = scanner.add(&entry, &name, line)
                 }
                 Event::Statement(_) => {}
@@ -124,6 +148,8 @@ impl Options {
                 ))
             });
         }
+        unread.parts += damaged;
+        ensure!(names_database != Some(false), "it names no database for --only-database; give --prefix");
         outcome.and(read.map_err(Into::into))
     }
 }

@@ -24,7 +24,7 @@ enum Format {
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Logs or .sql files, gzipped or not; - is standard input
+    /// Logs or .sql files, compressed or not; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     #[arg(long, value_enum, default_value = "text")]
@@ -51,14 +51,14 @@ pub fn run(options: Options) -> anyhow::Result<Outcome> {
         .as_deref()
         .map(|model| options.judging.judge_with(Some(model)))
         .transpose()?;
+    let inputs: Vec<_> = options.files.iter().chain(&options.compare).cloned().collect();
     scanner.baseline = options
         .write_baseline
-        .map(|path| baseline::BaselineFile::create(path, options.role))
+        .map(|path| baseline::BaselineFile::create(path, &inputs, options.role))
         .transpose()?;
-    let complete = options.reading.read(&options.files, &mut scanner)?;
-    if let Some(baseline) = scanner.baseline.take() {
-        baseline.finish()?;
-    }
+    let unread = options.reading.read_and_count(&options.files, &mut scanner)?;
+    // The findings are listed whether or not the baseline could be written.
+    let written = scanner.baseline.take().map(|baseline| baseline.finish(unread.files == 0));
     let findings = scanner.findings;
     let groups = findings.by_count();
     let mut out = anstream::stdout().lock();
@@ -68,13 +68,15 @@ pub fn run(options: Options) -> anyhow::Result<Outcome> {
         Format::Csv => write_csv(&mut out, &groups)?,
     }
     let verb = if options.compare.is_some() { "get another verdict" } else { "flagged" };
-    eprintln!(
-        "{} statements judged; {} {verb}, of {} shapes.",
+    output::say(format_args!(
+        "{} statements judged; {} {verb}, of {} shapes.{}",
         findings.judged,
         findings.flagged,
-        groups.len()
-    );
-    Ok(Outcome::of(findings.flagged > 0, complete))
+        groups.len(),
+        unread.sentence("record")
+    ));
+    written.transpose()?;
+    Ok(Outcome::of(findings.flagged > 0, unread.is_nothing()))
 }
 
 fn write_text(out: &mut impl Write, group: &Group) -> std::io::Result<()> {
@@ -104,7 +106,8 @@ fn write_text(out: &mut impl Write, group: &Group) -> std::io::Result<()> {
 
 fn write_csv(out: &mut impl Write, groups: &[&Group]) -> anyhow::Result<()> {
     let columns = "fingerprint count cause kind score other_score first_seen last_seen file line roles clients statement evidence";
-    let mut writer = csv::Writer::from_writer(out);
+    // The library's own error would hide that a pipe was closed.
+    let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(columns.split(' '))?;
     for group in groups {
         let fields = serde_json::to_value(group)?;
@@ -116,5 +119,5 @@ fn write_csv(out: &mut impl Write, groups: &[&Group]) -> anyhow::Result<()> {
             (_, number) => number.to_string(),
         }))?;
     }
-    Ok(writer.flush()?)
+    Ok(out.write_all(&writer.into_inner()?)?)
 }

@@ -35,6 +35,8 @@ for need in "$@"; do
     python) python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv) ;;
     tests)
       PATH=$PATH:/usr/sbin command -v pgbouncer >/dev/null || missing+=(pgbouncer)
+      PATH=$PATH:/usr/sbin command -v rsyslogd >/dev/null || missing+=(rsyslog)
+      command -v zstd >/dev/null || missing+=(zstd)
       command -v openssl >/dev/null || missing+=(openssl)
       need_module pgaudit "postgresql-$major-pgaudit"
       need_module plpgsql_check "postgresql-$major-plpgsql-check"

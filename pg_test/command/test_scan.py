@@ -103,7 +103,7 @@ def test_a_damaged_line_is_named_and_the_scan_goes_on(logs, tmp_path):
 
 def test_what_cannot_be_read_is_an_error(logs, tmp_path):
     for content, cause in [
-        (gzip.compress(logs[".log"].encode())[:-20], "could not read"),
+        (gzip.compress(b"LOG:  statement: SELECT 1\n")[:-5], "could not read"),
         (b"\x89PNG\r\n", "no SQL script"),
         (b"2026-01-01 00:00:00 UTC LOG:  checkpoint starting\n", "log_statement"),
     ]:

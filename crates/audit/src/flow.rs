@@ -1,22 +1,29 @@
-//! A function's variables as its statements run, and what has been found in it.
+//! The state of one function as its statements run, and what has been found in it.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use crate::place::Landing;
+use crate::summary::Summary;
 use crate::text::Text;
+use crate::variables::Variables;
 use crate::{Flaw, MAX_DEPTH, Step};
-
-pub type Variables = HashMap<String, Text>;
 
 pub struct Flow {
     pub variables: Variables,
+    pub summary: Summary,
     pub findings: Vec<Flaw>,
     /// The finding that others are made from.
     pub blank: Flaw,
-    depth: usize,
-    pub was_too_deep: bool,
+    /// Why some of the code was not followed.
+    pub problem: Option<String>,
     /// Whether numbers that are pasted into SQL count too.
     pub strict: bool,
+    /// The code will be followed again, and reported then.
+    pub is_rehearsal: bool,
+    depth: usize,
+    reported_lines: HashSet<usize>,
+    /// Each start of a finding's path that reaches a variable.
+    reported_paths: HashSet<Vec<Step>>,
 }
 
 impl Flow {
@@ -31,47 +38,43 @@ impl Flow {
             body_offset: 0,
         };
         Self {
-            variables: Variables::new(),
+            variables: Variables::default(),
+            summary: Summary::default(),
             findings: Vec::new(),
             blank,
-            depth: 0,
-            was_too_deep: false,
+            problem: None,
             strict: false,
+            is_rehearsal: false,
+            depth: 0,
+            reported_lines: HashSet::new(),
+            reported_paths: HashSet::new(),
         }
     }
 
     pub fn assign(&mut self, name: &str, value: &Text, line: usize) {
-        self.variables.insert(name.into(), value.through(name, line));
-    }
-
-    /// Joins what another path through the code left in the variables.
-    pub fn merge(&mut self, other: Variables) {
-        for (name, value) in other {
-            let own = self.variables.entry(name).or_insert_with(|| value.clone());
-            if !own.is_same(&value) {
-                *own = Text::any([own.clone(), value]);
-            }
-        }
+        self.variables.set(name, value.through(name, line));
     }
 
     /// One finding for each place that runs SQL, and none for an input that has had one from the
     /// same variable.
     pub fn report(&mut self, landing: &Landing, sink: &str, line: usize, fix: &'static str) {
         let path = &landing.input.path;
-        let is_known =
-            |found: &Flaw| found.line == line || (path.len() > 1 && found.path.starts_with(path));
-        if !self.findings.iter().any(is_known) {
-            let path = path.iter().cloned().chain([Step { name: sink.into(), line }]).collect();
-            self.findings.push(Flaw { line, path, fix, ..self.blank.clone() });
+        if self.is_rehearsal || self.reported_paths.contains(path) || !self.reported_lines.insert(line) {
+            return;
         }
+        self.reported_paths.extend((2..=path.len()).map(|length| path[..length].to_vec()));
+        let path = path.iter().cloned().chain([Step { name: sink.into(), line }]).collect();
+        self.findings.push(Flaw { line, path, fix, ..self.blank.clone() });
     }
 
     /// Says whether there is room to go one level down. If so, call `leave` after it.
     pub fn enter(&mut self) -> bool {
-        self.was_too_deep |= self.depth == MAX_DEPTH;
-        let has_room = self.depth < MAX_DEPTH;
-        self.depth += usize::from(has_room);
-        has_room
+        if self.depth == MAX_DEPTH {
+            self.problem.get_or_insert_with(|| "it is nested too deep".into());
+            return false;
+        }
+        self.depth += 1;
+        true
     }
 
     pub fn leave(&mut self) {

@@ -1,14 +1,18 @@
 //! Finds input that reaches SQL unquoted, in PL/pgSQL and in Python.
 //!
-//! Both are followed within one function at a time. [`text`] models the strings that a function
-//! builds, and [`place`] tells where in the SQL an input lands.
+//! [`text`] models the strings that a function builds, [`place`] tells where in the SQL an input
+//! lands, and [`summary`] carries both to the function's callers in the same file.
 
+mod definition;
 mod flow;
 mod place;
 mod plpgsql;
 mod python;
 mod routine;
+mod summary;
 mod text;
+mod variables;
+mod variant;
 
 use serde::Serialize;
 
@@ -44,7 +48,7 @@ pub struct Flaw {
     pub body_offset: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Step {
     pub name: String,
     pub line: usize,

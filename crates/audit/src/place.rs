@@ -3,7 +3,7 @@
 use sqlguard_shape::Dialect;
 use sqlguard_shape::lexer::{LexemeKind, Lexer, Quoting as StringKind};
 
-use crate::text::{Input, Part, Quoting};
+use crate::variant::{Input, Part, Quoting};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
@@ -26,6 +26,8 @@ pub struct Landing<'a> {
 
 const COMPARISONS: &str =
     "= <> != < > <= >= like ilike between limit offset is ~ @> + - || against in password";
+/// A string after one of these is a JSON key or path, or a pattern.
+const BEFORE_KEY: &str = "-> ->> #> #>> #- ? ?| ?& @? @@ <@ && ~* !~ !~*";
 const BEFORE_NAME: &str =
     "from join into update table . index view schema database role user sequence column
     on exists truncate select set where and or to function trigger constraint analyze vacuum";
@@ -50,6 +52,7 @@ pub fn unsafe_landings(parts: &[Part]) -> (String, Vec<Landing<'_>>) {
         let word = lowered.get(lexeme.start..lexeme.end).unwrap_or_default();
         let in_list = lists.last() == Some(&true) && among(previous, "( , [");
         let is_data = among(previous, COMPARISONS)
+            || (matches!(lexeme.kind, LexemeKind::String(_)) && among(previous, BEFORE_KEY))
             || in_list
             || previous == "values"
             || (in_between && previous == "and");

@@ -1,65 +1,38 @@
 //! What is known of a string without running the code that builds it.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use crate::Step;
+use crate::variant::{self, Input, Origin, Parameter, Part, Quoting, Variant};
 
-const MAX_VARIANTS: usize = 8;
-const MAX_PARTS: usize = 2000;
 const MAX_STEPS: usize = 12;
+/// Beyond so many ways to join two texts, each variant is used and not each pair.
+const MAX_PAIRS: usize = 64;
 
-/// In rising order of how surely a stranger can choose the value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Origin {
-    /// The name of a table or the like, as the catalogs hold it.
-    Catalog,
-    /// An attribute, a column or the result of a call.
-    Stored,
-    Argument,
-    /// A web request, or an argument of a function that SQL can call.
-    Request,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Quoting {
-    None,
-    Identifier,
-    Literal,
-    /// Its single quotes were doubled, and none were put around it.
-    Doubled,
-    /// A format such as `%d`, or an annotation, says that it is a number.
-    Number,
-}
-
+/// The strings that a value may be. A collection is any of its items.
 #[derive(Clone, Debug)]
-pub struct Input {
-    pub origin: Origin,
-    pub quoting: Quoting,
-    /// It went through a function that may have made anything of it, such as a query object.
-    pub is_wrapped: bool,
-    pub path: Vec<Step>,
+pub struct Text {
+    variants: Rc<[Rc<Variant>]>,
+    /// A dictionary's items, for as long as it is as it was written.
+    by_key: Option<Rc<HashMap<String, Text>>>,
 }
-
-#[derive(Clone, Debug)]
-pub enum Part {
-    Known(Rc<str>),
-    /// Not known, and not able to hold SQL: a number, say.
-    Harmless,
-    Input(Rc<Input>),
-}
-
-/// The strings that a value may be, each in parts. A collection is any of its items.
-#[derive(Clone, Debug)]
-pub struct Text(Rc<[Vec<Part>]>);
 
 impl From<Part> for Text {
     fn from(part: Part) -> Self {
-        Self(Rc::new([vec![part]]))
+        Self::of([Rc::new(Variant { parts: vec![part], fixed: Vec::new() })])
     }
 }
 
 impl Text {
+    fn of(variants: impl IntoIterator<Item = Rc<Variant>>) -> Self {
+        let variants = variant::pruned(variants.into_iter().collect());
+        if variants.is_empty() {
+            return Self::harmless();
+        }
+        Self { variants: variants.into(), by_key: None }
+    }
+
     pub fn known(text: &str) -> Self {
         Part::Known(text.into()).into()
     }
@@ -70,29 +43,59 @@ impl Text {
 
     pub fn input(origin: Origin, name: &str, line: usize) -> Self {
         let path = vec![Step { name: name.into(), line }];
-        Part::Input(Rc::new(Input { origin, quoting: Quoting::None, is_wrapped: false, path }))
-            .into()
+        let input = Input { origin, quoting: Quoting::None, is_wrapped: false, path, parameter: None };
+        Part::Input(input.into()).into()
     }
 
-    pub fn variants(&self) -> &[Vec<Part>] {
-        &self.0
+    /// The same, as what callers pass at this position.
+    pub fn as_parameter(&self, function: usize, position: usize) -> Self {
+        self.changed(|input| input.parameter = Some(Parameter { function, position, is_whole: true }))
+    }
+
+    pub fn with_keys(self, by_key: HashMap<String, Text>) -> Self {
+        Self { by_key: Some(by_key.into()), ..self }
+    }
+
+    pub fn item(&self, key: &Self) -> Option<Self> {
+        self.by_key.as_ref()?.get(key.sole_text()?).cloned()
+    }
+
+    pub fn variants(&self) -> impl Iterator<Item = &[Part]> {
+        self.variants.iter().map(|variant| &variant.parts[..])
+    }
+
+    pub fn sole_text(&self) -> Option<&str> {
+        match &*self.variants {
+            [only] if let [Part::Known(text)] = &only.parts[..] => Some(text),
+            _ => None,
+        }
     }
 
     pub fn inputs(&self) -> impl Iterator<Item = &Rc<Input>> {
-        self.0.iter().flat_map(|parts| inputs_of(parts))
+        self.variants.iter().flat_map(|variant| variant.inputs())
     }
 
-    pub fn is_same(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.0, &other.0)
+    pub fn has_input(&self) -> bool {
+        self.inputs().next().is_some()
+    }
+
+    /// The variants that are wanted, if there are any.
+    pub fn only(&self, mut is_wanted: impl FnMut(&[Part]) -> bool) -> Option<Self> {
+        let kept: Vec<_> = self.variants.iter().filter(|one| is_wanted(&one.parts)).cloned().collect();
+        (!kept.is_empty()).then(|| Self::of(kept))
     }
 
     pub fn then(&self, next: &Self) -> Self {
-        let pairs = self.0.iter().flat_map(|one| next.0.iter().map(move |other| (one, other)));
-        Self::pruned(
-            pairs
-                .map(|(one, other)| one.iter().chain(other).take(MAX_PARTS).cloned().collect())
-                .collect(),
-        )
+        let (ones, others) = (&self.variants, &next.variants);
+        let join = |one: usize, other: usize| Rc::new(ones[one].then(&others[other]));
+        match ones.len() * others.len() {
+            pairs @ ..=MAX_PAIRS => Self::of((0..pairs).map(|at| join(at / others.len(), at % others.len()))),
+            _ => {
+                // Each also meets the other side's first, which holds the most inputs.
+                let with_first = (0..ones.len()).map(|at| join(at, 0));
+                Self::of(with_first.chain((1..others.len()).map(|at| join(0, at))))
+            }
+        }
     }
 
     pub fn joined(texts: impl IntoIterator<Item = Self>) -> Self {
@@ -100,34 +103,38 @@ impl Text {
     }
 
     pub fn any(texts: impl IntoIterator<Item = Self>) -> Self {
-        Self::pruned(texts.into_iter().flat_map(|text| text.0.to_vec()).collect())
+        let texts: Vec<_> = texts.into_iter().collect();
+        match &texts[..] {
+            [first, rest @ ..] if rest.iter().all(|one| Rc::ptr_eq(&one.variants, &first.variants)) => {
+                first.clone()
+            }
+            _ => Self::of(texts.iter().flat_map(|text| text.variants.iter().cloned())),
+        }
     }
 
-    /// Each `if` could double the variants, so only those that bring another input are sure to stay.
-    fn pruned(mut variants: Vec<Vec<Part>>) -> Self {
-        if variants.len() > MAX_VARIANTS {
-            variants.sort_by_cached_key(|parts| {
-                std::cmp::Reverse((inputs_of(parts).count(), parts.len()))
-            });
-            let (mut seen, mut is_first) = (HashSet::new(), true);
-            variants.retain(|parts| {
-                let key = |input: &Rc<Input>| (input.path[0].name.clone(), input.quoting as u8);
-                let new = inputs_of(parts).filter(|input| seen.insert(key(input))).count();
-                std::mem::take(&mut is_first) || new > 0
-            });
-            variants.truncate(MAX_VARIANTS);
+    /// The same, as it is only on a path on which these inputs were found to hold fixed values.
+    pub fn given(&self, fixed: &[Rc<Input>]) -> Self {
+        if fixed.is_empty() {
+            return self.clone();
         }
-        if variants.is_empty() { Self::harmless() } else { Self(variants.into()) }
+        Self::of(self.variants.iter().map(|variant| variant.given(fixed)))
+    }
+
+    /// Rebuilds each part, which is given with the number of its variant.
+    fn rebuilt(&self, mut rebuild: impl FnMut(&Part, usize) -> Self) -> Self {
+        Self::any(self.variants.iter().enumerate().map(|(number, variant)| {
+            let start = Variant { parts: Vec::new(), fixed: variant.fixed.clone() };
+            let parts = variant.parts.iter().map(|part| rebuild(part, number));
+            parts.fold(Self::of([start.into()]), |text, next| text.then(&next))
+        }))
     }
 
     /// Rebuilds each known part, as a format string's placeholders do.
     pub fn expand(&self, mut rebuild: impl FnMut(&str, usize) -> Self) -> Self {
-        Self::any(self.0.iter().enumerate().map(|(variant, parts)| {
-            Self::joined(parts.iter().map(|part| match part {
-                Part::Known(text) => rebuild(text, variant),
-                other => other.clone().into(),
-            }))
-        }))
+        self.rebuilt(|part, variant| match part {
+            Part::Known(text) => rebuild(text, variant),
+            other => other.clone().into(),
+        })
     }
 
     pub fn replacing(&self, old: &str, new: &Self) -> Self {
@@ -138,27 +145,59 @@ impl Text {
         })
     }
 
-    fn changed(&self, change: impl Fn(&mut Input)) -> Self {
-        let renew = |part: &Part| match part {
-            Part::Input(input) => {
+    /// Puts a call's arguments where the function's parameters stand. `other` gives the other inputs.
+    pub fn called_with(&self, function: usize, arguments: &[Self], other: fn(&Part) -> Part) -> Self {
+        if !self.has_input() {
+            return self.clone();
+        }
+        self.rebuilt(|part, _| {
+            let Part::Input(input) = part else { return part.clone().into() };
+            let Some(parameter) = input.parameter.filter(|one| one.function == function) else {
+                return other(part).into();
+            };
+            let argument = arguments.get(parameter.position).cloned().unwrap_or_else(Self::harmless);
+            let argument = match input.quoting {
+                Quoting::None if parameter.is_whole => argument,
+                Quoting::None => argument.derived(),
+                quoting => argument.quoted(quoting),
+            };
+            if input.is_wrapped { argument.wrapped() } else { argument }
+        })
+    }
+
+    /// Renews the inputs that are `wanted`.
+    fn changed_where(&self, wanted: impl Fn(&Input) -> bool, change: impl Fn(&mut Input)) -> Self {
+        let renew_part = |part: &Part| match part {
+            Part::Input(input) if wanted(input) => {
                 let mut input = Input::clone(input);
                 change(&mut input);
                 Part::Input(input.into())
             }
             other => other.clone(),
         };
-        Self(self.0.iter().map(|parts| parts.iter().map(renew).collect()).collect())
+        let renew = |variant: &Rc<Variant>| match variant.inputs().any(|input| wanted(input)) {
+            true => Rc::new(Variant {
+                parts: variant.parts.iter().map(renew_part).collect(),
+                fixed: variant.fixed.clone(),
+            }),
+            false => variant.clone(),
+        };
+        Self { variants: self.variants.iter().map(renew).collect(), by_key: self.by_key.clone() }
     }
 
-    /// The same, once it has been put into a variable.
+    fn changed(&self, change: impl Fn(&mut Input)) -> Self {
+        self.changed_where(|_| true, change)
+    }
+
+    /// The same, once it has been put into a variable. A long path keeps its start and its end.
     pub fn through(&self, name: &str, line: usize) -> Self {
-        self.changed(|input| {
-            if input.path.len() < MAX_STEPS
-                && input.path.last().is_none_or(|last| last.name != name)
-            {
+        self.changed_where(
+            |input| input.path.last().is_none_or(|last| last.name != name),
+            |input| {
+                input.path.truncate(MAX_STEPS - 1);
                 input.path.push(Step { name: name.into(), line });
-            }
-        })
+            },
+        )
     }
 
     /// An attribute or item of this, named in full if this is the input itself.
@@ -170,11 +209,20 @@ impl Text {
         })
     }
 
-    /// What an unknown function makes of it: no known text, and its likeliest input.
+    /// What an unknown function makes of it: no known text, and its likeliest input. Each parameter
+    /// keeps its own, since a caller may pass input for any one of them.
     pub fn derived(&self) -> Self {
-        let worst =
-            self.inputs().max_by_key(|input| (input.quoting == Quoting::None, input.origin));
-        worst.map_or(Part::Harmless, |input| Part::Input(input.clone())).into()
+        let mut inputs: Vec<_> = self.inputs().collect();
+        inputs.sort_by_key(|input| (input.quoting == Quoting::None, input.origin));
+        let mut seen = std::collections::HashSet::new();
+        let likeliest = inputs
+            .into_iter()
+            .rev()
+            .filter(|input| seen.insert(input.parameter.map(|one| (one.function, one.position))));
+        Self::any(likeliest.map(|input| {
+            let parameter = input.parameter.map(|one| Parameter { is_whole: false, ..one });
+            Part::Input(Input { parameter, ..Input::clone(input) }.into()).into()
+        }))
     }
 
     pub fn wrapped(&self) -> Self {
@@ -184,8 +232,4 @@ impl Text {
     pub fn quoted(&self, quoting: Quoting) -> Self {
         self.derived().changed(|input| input.quoting = quoting)
     }
-}
-
-fn inputs_of(parts: &[Part]) -> impl Iterator<Item = &Rc<Input>> {
-    parts.iter().filter_map(|part| if let Part::Input(input) = part { Some(input) } else { None })
 }

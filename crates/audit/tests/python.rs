@@ -80,9 +80,7 @@ fn code_that_is_nested_too_deep_is_reported() {
     let audits = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| {
         let python = format!("cur.execute('select ' {})", "+ a".repeat(50_000));
         let sql = format!("DO $$ BEGIN EXECUTE 'select ' {}; END $$", "|| a".repeat(50_000));
-        let mut audit = Audit::default();
-        Routines::default().audit(sql.as_bytes(), 1, &mut audit);
-        [audit_python(python.as_bytes(), false), audit]
+        [audit_python(python.as_bytes(), false), audit_sql(&sql)]
     });
     assert_eq!(audits.unwrap().join().unwrap().map(|audit| audit.skipped.len()), [1, 1]);
 }

@@ -1,201 +1,327 @@
-//! Follows the statements of a PL/pgSQL function, in the tree that PostgreSQL's parser gives.
+//! Follows the statements of a PL/pgSQL function.
 
-mod definition;
+mod calls;
+mod conditions;
 mod expression;
+mod query;
+mod syntax;
+pub mod tokens;
 
-use serde_json::Value;
+use std::collections::{HashMap, HashSet};
 
-pub use definition::definition;
+use query::{Relation, Row, STAR};
+use syntax::{Action, Body, Declaration, Rows, Statement};
 
-use crate::Routines;
 use crate::flow::Flow;
 use crate::place::{Place, unsafe_landings};
-use crate::text::{Origin, Text};
+use crate::routine::Known;
+use crate::text::Text;
+use crate::variables::Branch;
+use crate::variant::Origin;
 
-/// RAISE at this level or above ends the block.
-const ERROR_LEVEL: u64 = 21;
+/// Whether the code after a statement is reached.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reach {
+    Ends,
+    /// It goes on elsewhere in the function.
+    Jumps,
+    GoesOn,
+}
 
 struct Walker<'a> {
     flow: &'a mut Flow,
-    routines: &'a Routines,
-    datums: &'a [Value],
+    known: &'a Known,
+    /// The names of the OUT parameters.
+    outputs: &'a [String],
     line: usize,
-    /// What a column holds, while a query is being read.
-    columns: Option<Origin>,
+    /// The variables whose type can hold no SQL.
+    harmless: HashSet<String>,
+    /// For each record, its fields that have values of their own.
+    fields: HashMap<String, HashSet<String>>,
+    cursors: HashMap<String, Rows<'a>>,
+    /// What was changed on the way to each EXIT and CONTINUE that has not yet arrived.
+    jumps: Vec<Branch>,
+    is_in_loop: bool,
+    /// What the queries around the expression in hand read from, outermost first.
+    scopes: Vec<Vec<Relation>>,
+    common_tables: Vec<Relation>,
 }
 
-pub fn audit(definition: &str, routines: &Routines, flow: &mut Flow) -> Result<(), String> {
-    let parsed = pg_query::parse_plpgsql(definition).map_err(|error| error.to_string())?;
-    let function = &parsed[0]["PLpgSQL_function"];
+pub struct Function<'a> {
+    pub body: &'a str,
+    pub first_line: usize,
+    /// Its language is SQL.
+    pub is_sql: bool,
+    pub outputs: &'a [String],
+    pub harmless: HashSet<String>,
+}
+
+pub fn audit(function: Function, known: &Known, flow: &mut Flow) -> Result<(), String> {
+    let Function { body, first_line: line, is_sql, outputs, harmless } = function;
+    let block = if is_sql { syntax::parse_sql(body, line) } else { syntax::parse(body, line)? };
     for (names, origin) in
         [("new old", Origin::Stored), ("tg_table_name tg_table_schema tg_relname", Origin::Catalog)]
     {
-        for name in names.split(' ') {
-            flow.variables.entry(name.into()).or_insert_with(|| Text::input(origin, name, 1));
-        }
+        names.split(' ').for_each(|name| flow.variables.introduce(name, Text::input(origin, name, line)));
     }
-    let mut walker =
-        Walker { flow, routines, datums: items(&function["datums"]), line: 1, columns: None };
-    for datum in walker.datums {
-        let (_, datum) = node(datum);
-        if let Some(name) =
-            datum["refname"].as_str().filter(|name| !walker.flow.variables.contains_key(*name))
-        {
-            walker.line = datum["lineno"].as_u64().unwrap_or(1) as usize;
-            let value = walker.evaluate(&datum["default_val"]);
-            walker.store(datum, name, &value);
-        }
+    let mut walker = Walker {
+        flow,
+        known,
+        outputs,
+        line,
+        harmless,
+        fields: HashMap::new(),
+        cursors: HashMap::new(),
+        jumps: Vec::new(),
+        is_in_loop: false,
+        scopes: Vec::new(),
+        common_tables: Vec::new(),
+    };
+    if walker.statement(&block) != Reach::Ends {
+        walker.give_back(None);
     }
-    walker.statement(&function["action"]);
     Ok(())
 }
 
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// A node is an object with one key, which names its kind.
-fn node(wrapped: &Value) -> (&str, &Value) {
-    wrapped
-        .as_object()
-        .and_then(|object| object.iter().next())
-        .map_or(("", &Value::Null), |(kind, node)| (kind, node))
-}
-
 impl<'a> Walker<'a> {
-    /// Says whether the code after it can be reached.
-    fn block(&mut self, statements: &Value) -> bool {
-        items(statements).iter().filter(|statement| !self.statement(statement)).count() == 0
+    fn body(&mut self, body: &Body<'a>) -> Reach {
+        body.iter().map(|statement| self.statement(statement)).fold(Reach::GoesOn, |reach, next| {
+            if reach == Reach::GoesOn { next } else { reach }
+        })
     }
 
-    fn statement(&mut self, wrapped: &Value) -> bool {
-        let (kind, statement) = node(wrapped);
-        self.line = statement["lineno"].as_u64().map_or(self.line, |line| line as usize);
-        match kind.trim_start_matches("PLpgSQL_stmt_") {
-            "block" => {
-                let goes_on = self.block(&statement["body"]);
-                let handlers = items(&node(&statement["exceptions"]).1["exc_list"]);
-                handlers.iter().for_each(|handler| self.perhaps(&node(handler).1["action"]));
-                return goes_on || !handlers.is_empty();
+    fn statement(&mut self, statement: &Statement<'a>) -> Reach {
+        self.line = statement.line;
+        match &statement.action {
+            Action::Block { declarations, body, handlers } => {
+                return self.block(declarations, body, handlers);
             }
-            "if" | "case" => return self.choice(statement),
-            "raise" => return statement["elog_level"].as_u64() < Some(ERROR_LEVEL),
-            "return" => {
-                self.evaluate(&statement["expr"]);
-                return false;
+            Action::Choice { arms, otherwise } => return self.choice(arms, otherwise),
+            Action::Loop(body) => self.repeat(body),
+            Action::Jump => return Reach::Jumps,
+            Action::Store { rows, targets } => {
+                let row = self.rows(rows);
+                self.store_row(targets, row.as_ref(), matches!(rows, Rows::Expression(_)));
             }
-            "assign" | "foreach_a" => {
-                let value = self.evaluate(&statement["expr"]);
-                self.store_at(&statement["varno"], &value);
+            Action::StoreElement { value, target } => {
+                let values = [self.variable(target), self.evaluate(value)];
+                self.store(target, &Text::any(values));
             }
-            "assert" => self.note_checks(&statement["cond"]),
-            "execsql" | "fors" | "perform" | "call" => {
-                let query = ["sqlstmt", "query", "expr"].iter().find_map(|key| statement.get(key));
-                let row = self.row(query.unwrap_or(&Value::Null));
-                self.store_row(statement.get("target").unwrap_or(&statement["var"]), &row);
+            Action::Open { cursor, rows } => {
+                self.rows(rows);
+                match rows {
+                    Rows::Query(_) => self.cursors.insert(cursor.clone(), rows.clone()),
+                    _ => self.cursors.remove(cursor),
+                };
             }
-            "dynexecute" | "dynfors" | "fetch" | "forc" => {
-                let sql = self.evaluate(&statement["query"]);
-                self.run(&sql, "EXECUTE");
-                self.store_row(statement.get("target").unwrap_or(&statement["var"]), &[]);
+            Action::Return { rows, is_final } => {
+                self.give_back(rows.as_ref());
+                return if *is_final { Reach::Ends } else { Reach::GoesOn };
             }
-            "return_query" | "open" => {
-                let sql = self.evaluate(&statement["dynquery"]);
-                self.run(&sql, "EXECUTE");
-                self.row(&statement["query"]);
-            }
-            _ => {}
+            Action::Raise => return Reach::Ends,
+            Action::Nothing => {}
         }
-        self.perhaps(&statement["body"]);
-        true
+        Reach::GoesOn
     }
 
-    fn perhaps(&mut self, statements: &Value) {
-        if !items(statements).is_empty() {
-            let skipped = self.flow.variables.clone();
-            self.block(statements);
-            self.flow.merge(skipped);
+    fn block(&mut self, declarations: &[Declaration<'a>], body: &Body<'a>, handlers: &[Body<'a>]) -> Reach {
+        let hidden: Vec<_> = declarations.iter().map(|declaration| self.declare(declaration)).collect();
+        let jumps = self.jumps.len();
+        let mut reach = Reach::Ends;
+        if handlers.is_empty() {
+            reach = self.body(body);
+        } else {
+            let mut ends = Vec::new();
+            self.flow.variables.begin();
+            let own = self.body(body);
+            let tried = [self.flow.variables.rewind(), Branch::default()];
+            for handler in handlers {
+                // It may begin before or after the block's statements have run.
+                self.flow.variables.begin();
+                self.flow.variables.join(&tried);
+                let handled = self.body(handler);
+                let end = self.flow.variables.rewind();
+                reach = reach.max(self.arrive(handled, end, &mut ends));
+            }
+            let [end, _] = tried;
+            reach = reach.max(self.arrive(own, end, &mut ends));
+            self.flow.variables.join(&ends);
         }
-    }
-
-    /// IF and CASE.
-    fn choice(&mut self, statement: &Value) -> bool {
-        let later =
-            ["elsif_list", "case_when_list"].into_iter().flat_map(|key| items(&statement[key]));
-        let mut branches: Vec<_> = later
-            .map(|branch| node(branch).1)
-            .map(|branch| (&branch["cond"], &branch["stmts"]))
-            .collect();
-        if statement.get("cond").is_some() {
-            branches.insert(0, (&statement["cond"], &statement["then_body"]));
+        // Outside a loop, EXIT leaves a block.
+        if !self.is_in_loop && (reach == Reach::Jumps || self.jumps.len() > jumps) {
+            self.land(jumps);
+            reach = Reach::GoesOn;
         }
-        branches
-            .push((&Value::Null, statement.get("else_body").unwrap_or(&statement["else_stmts"])));
-        let mut ends = Vec::new();
-        for (condition, body) in branches {
-            let before = self.flow.variables.clone();
-            self.note_checks(condition);
-            let checked = self.flow.variables.clone();
-            let goes_on = self.block(body);
-            // A check holds after the branch only if failing it ends the function.
-            let after =
-                std::mem::replace(&mut self.flow.variables, if goes_on { before } else { checked });
-            ends.extend(goes_on.then_some(after));
+        for (name, value, was_harmless) in hidden.into_iter().flatten().rev() {
+            self.flow.variables.set(&name, value);
+            self.set_harmless(&name, was_harmless);
         }
-        let Some(last) = ends.pop() else { return false };
-        self.flow.variables = last;
-        ends.into_iter().for_each(|end| self.flow.merge(end));
-        true
+        reach
     }
 
-    fn datum(&self, number: &Value) -> (&'a str, &'a Value) {
-        node(self.datums.get(number.as_u64().unwrap_or(0) as usize).unwrap_or(&Value::Null))
+    fn set_harmless(&mut self, name: &str, is_harmless: bool) {
+        if is_harmless { self.harmless.insert(name.into()) } else { self.harmless.remove(name) };
     }
 
-    fn store_at(&mut self, number: &Value, value: &Text) {
-        let (_, datum) = self.datum(number);
-        let name = match datum["fieldname"].as_str() {
-            Some(field) => format!(
-                "{}.{field}",
-                self.datum(&datum["recparentno"]).1["refname"].as_str().unwrap_or_default()
-            ),
-            None => datum["refname"].as_str().unwrap_or_default().into(),
+    /// Gives what is needed to bring back an outer variable that this one hides.
+    fn declare(&mut self, declaration: &Declaration<'a>) -> Option<(String, Text, bool)> {
+        let Declaration { line, name, type_name, value } = declaration;
+        self.line = *line;
+        let outer = self.flow.variables.get(name).cloned();
+        let hidden = outer.map(|outer| (name.clone(), outer, self.harmless.contains(name)));
+        let value = match value {
+            Some(Rows::Expression(value)) => self.evaluate(value),
+            Some(query) => {
+                self.cursors.insert(name.clone(), query.clone());
+                Text::harmless()
+            }
+            None => Text::harmless(),
         };
-        self.store(datum, &name, value);
+        let is_harmless = match type_name.split_once('%') {
+            Some((model, _)) => self.harmless.contains(&model.trim().to_ascii_lowercase()),
+            None => self.known.is_harmless(type_name),
+        };
+        self.set_harmless(name, is_harmless);
+        self.store(name, &value);
+        hidden
     }
 
-    fn store(&mut self, datum: &Value, name: &str, value: &Text) {
-        let type_name = node(&datum["datatype"]).1["typname"].as_str().unwrap_or_default();
-        let value = if self.routines.is_harmless(type_name) { &Text::harmless() } else { value };
+    /// Sends what a path changed to where the path goes on.
+    fn arrive(&mut self, reach: Reach, end: Branch, ends: &mut Vec<Branch>) -> Reach {
+        match reach {
+            Reach::GoesOn => ends.push(end),
+            Reach::Jumps => self.jumps.push(end),
+            Reach::Ends => {}
+        }
+        reach
+    }
+
+    /// Goes on from here, or from any of the jumps after the first `earlier`.
+    fn land(&mut self, earlier: usize) {
+        let mut ends = self.jumps.split_off(earlier);
+        ends.push(Branch::default());
+        self.flow.variables.join(&ends);
+    }
+
+    fn choice(&mut self, arms: &[(usize, String, Body<'a>)], otherwise: &Body<'a>) -> Reach {
+        let (mut ends, mut reach) = (Vec::new(), Reach::Ends);
+        let arms = arms.iter().map(|(line, condition, body)| (Some((*line, condition)), body));
+        self.flow.variables.begin();
+        for (condition, body) in arms.chain([(None, otherwise)]) {
+            let checks = condition.map(|(line, condition)| {
+                self.line = line;
+                self.test(condition)
+            });
+            let checks = checks.unwrap_or_default();
+            self.flow.variables.begin();
+            self.flow.variables.apply(&checks.if_true);
+            let own = self.body(body);
+            let end = self.flow.variables.rewind_arm();
+            reach = reach.max(self.arrive(own, end, &mut ends));
+            self.flow.variables.apply(&checks.if_false);
+        }
+        self.flow.variables.rewind();
+        self.flow.variables.join(&ends);
+        reach
+    }
+
+    /// A second round shows what one round leaves for the next. Inner loops get theirs from it too.
+    fn repeat(&mut self, body: &Body<'a>) {
+        let is_inner = std::mem::replace(&mut self.is_in_loop, true);
+        for _ in 0..if is_inner { 1 } else { 2 } {
+            let jumps = self.jumps.len();
+            self.flow.variables.begin();
+            self.body(body);
+            self.land(jumps);
+            self.flow.variables.end_optional();
+        }
+        self.is_in_loop = is_inner;
+    }
+
+    /// Nothing, if the rows are not known.
+    fn rows(&mut self, rows: &Rows<'a>) -> Option<Row> {
+        match rows {
+            Rows::Expression(text) => Some(vec![(String::new(), self.evaluate(text))]),
+            Rows::Query(text) => self.ask(text),
+            Rows::Execute(text) => {
+                let sql = self.evaluate(text);
+                self.run(&sql, "EXECUTE");
+                None
+            }
+            Rows::Cursor(name) => self.rows(&self.cursors.get(name)?.clone()),
+            Rows::Numbers => Some(vec![(String::new(), Text::harmless())]),
+        }
+    }
+
+    fn give_back(&mut self, rows: Option<&Rows<'a>>) {
+        let row = match rows {
+            Some(rows) => self.rows(rows),
+            None => Some(self.outputs.iter().map(|name| (name.clone(), self.variable(name))).collect()),
+        };
+        let row = row.unwrap_or_else(|| vec![(STAR.into(), Text::input(Origin::Stored, "EXECUTE", self.line))]);
+        for column in 0..self.outputs.len().max(1) {
+            let (name, value) = match self.outputs.get(column) {
+                Some(name) if self.harmless.contains(name) => (name.as_str(), Text::harmless()),
+                Some(name) => (name.as_str(), query::column_at(&row, column, name)),
+                None => ("", query::whole(&row)),
+            };
+            self.flow.summary.add_result(column, name, value);
+        }
+    }
+
+    fn variable(&self, name: &str) -> Text {
+        self.reference(&name.split('.').collect::<Vec<_>>())
+    }
+
+    /// Remembers that a record's field has, or is about to get, a value of its own.
+    fn note_field(&mut self, name: &str) {
+        if let Some((record, _)) = name.split_once('.') {
+            self.flow.variables.introduce(name, self.variable(name));
+            self.fields.entry(record.into()).or_default().insert(name.into());
+        }
+    }
+
+    fn store(&mut self, name: &str, value: &Text) {
+        // A block's label may stand before a variable's name.
+        let name = match name.split_once('.') {
+            Some((label, rest)) if self.flow.variables.get(label).is_none() => rest,
+            _ => name,
+        };
+        self.note_field(name);
+        let value = if self.harmless.contains(name) { &Text::harmless() } else { value };
         self.flow.assign(name, value, self.line);
+        for field in self.fields.get(name).into_iter().flatten() {
+            self.flow.variables.set(field, query::member(value, field));
+        }
     }
 
     /// What the row does not tell is a stored value.
-    fn store_row(&mut self, target: &Value, row: &[(String, Text)]) {
-        let (kind, target) = node(target);
-        let stored = |name: &Value, line| {
-            Text::input(Origin::Stored, name.as_str().unwrap_or_default(), line)
-        };
-        let star = row.iter().find(|(name, _)| name == "*").map(|(_, value)| value.clone());
-        if let Some(record) = target["refname"].as_str().filter(|_| kind == "PLpgSQL_rec") {
-            self.flow.variables.insert(
-                record.into(),
-                star.clone().unwrap_or_else(|| stored(&target["refname"], self.line)),
-            );
-            for (column, value) in row {
-                self.flow.assign(&format!("{record}.{column}"), value, self.line);
-            }
+    fn store_row(&mut self, targets: &[String], row: Option<&Row>, is_one_value: bool) {
+        for (column, target) in targets.iter().enumerate() {
+            let value = match row {
+                None => Text::input(Origin::Stored, target, self.line),
+                Some(row) if is_one_value => query::whole(row),
+                // It may be a record, whose other fields are those that a star stands for.
+                Some(row) if targets.len() == 1 => query::unnamed(row, target),
+                Some(row) => query::column_at(row, column, target),
+            };
+            self.store(target, &value);
         }
-        for (at, field) in items(&target["fields"]).iter().enumerate() {
-            let value = star.clone().or_else(|| Some(row.get(at)?.1.clone()));
-            self.store_at(
-                &field["varno"],
-                &value.unwrap_or_else(|| stored(&field["name"], self.line)),
-            );
+        if let ([record], Some(row)) = (targets, row) {
+            for (column, value) in row.iter().filter(|(column, _)| !matches!(&**column, "" | STAR)) {
+                let field = format!("{record}.{column}");
+                self.fields.entry(record.clone()).or_default().insert(field.clone());
+                self.flow.assign(&field, value, self.line);
+            }
         }
     }
 
     fn run(&mut self, sql: &Text, sink: &str) {
+        self.flow.summary.add_run(sql);
+        self.report(sql, sink);
+    }
+
+    fn report(&mut self, sql: &Text, sink: &str) {
         for parts in sql.variants() {
             for landing in unsafe_landings(parts).1 {
                 // Whoever can name a table gains by it only where the function has more rights.

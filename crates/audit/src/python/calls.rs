@@ -5,7 +5,8 @@ use tree_sitter::Node;
 use super::{Walker, formatting, line};
 use crate::pattern;
 use crate::place::{Landing, Place, unsafe_landings};
-use crate::text::{Origin, Part, Quoting, Text};
+use crate::text::Text;
+use crate::variant::{Origin, Part, Quoting};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Sink {
@@ -14,13 +15,6 @@ pub enum Sink {
     /// Applications wrap their driver in functions of any name.
     Unknown,
     Returned,
-}
-
-fn sole_text(text: &Text) -> Option<&str> {
-    match text.variants() {
-        [parts] if let [Part::Known(only)] = &parts[..] => Some(only),
-        _ => None,
-    }
 }
 
 impl<'a> Walker<'a> {
@@ -42,13 +36,14 @@ impl<'a> Walker<'a> {
             "strip" | "lstrip" | "rstrip" | "lower" | "upper" | "encode" | "decode" | "copy" if is_method => return owner,
             "str" | "Template" | "unicode" | "dedent" | "list" | "tuple" | "sorted" => return first,
             "replace" if let [old, new, ..] = &arguments.unnamed[..] => return replaced(&owner, old, new),
-            "append" | "extend" | "add" | "insert" if is_method && !is_statement(&first) => {
+            "append" | "extend" | "add" | "insert" if is_method && !is_statement(&first) && self.callee(function).is_none() => {
                 let item = Text::any(arguments.all().cloned());
                 self.add_item(self.field_text(function, "object"), &item, line(node));
                 return Text::harmless();
             }
+            "get" if let Some(item) = owner.item(&first) => return item,
             // A choice among fixed texts.
-            "get" if owner.variants().iter().any(|parts| matches!(parts[..], [Part::Known(_)])) && owner.inputs().next().is_none() => {
+            "get" if owner.variants().any(|parts| matches!(parts, [Part::Known(_)])) && !owner.has_input() => {
                 return Text::any([owner].into_iter().chain(arguments.unnamed.into_iter().skip(1)));
             }
             "input" | "raw_input" | "FieldStorage" | "get_argument" | "parse_qs" => {
@@ -61,7 +56,8 @@ impl<'a> Walker<'a> {
             _ => {}
         }
         let takes_sql = pattern!(r"^(execute(many|script|_sql|_query|_batch|_values)?|exec_driver_sql|raw|RawSQL|extra|read_sql(_query)?|fetch(row|val)|copy_expert)$").is_match(name)
-            || pattern!(r"^((sa|db|sql|sqlalchemy)\.)?(text|SQL)$|^plpy\.(prepare|cursor)$").is_match(whole_name);
+            || pattern!(r"^((sa|db|sql|sqlalchemy)\.)?(text|SQL)$|^plpy\.(prepare|cursor)$").is_match(whole_name)
+            || self.sql_makers.contains(whole_name);
         let only_shows = pattern!(r"(?i)^(print|debug|info|warn|warning|error|exception|critical|log|write|notice|echo|_)$|error$|exception$|^assert|log(ger)?\.").is_match(name);
         if takes_sql {
             let named = arguments
@@ -72,7 +68,16 @@ impl<'a> Walker<'a> {
                 self.hand_on(sql, name, node, Sink::Database);
             }
         } else if !only_shows {
-            arguments.all().for_each(|argument| self.hand_on(argument, name, node, Sink::Unknown));
+            arguments.all().for_each(|argument| _ = self.hand_on(argument, name, node, Sink::Unknown));
+        }
+        if let Some(callee) = self.callee(function) {
+            let values = callee.bind(&arguments);
+            if let Some(sql) = callee.run_by(&values) {
+                self.hand_on(&sql, name, node, Sink::Database);
+            }
+            if let Some((_, result)) = callee.results_of(&values, name, line(node)).pop() {
+                return result;
+            }
         }
         // What a database returns does not depend on how the question was put.
         let given = if takes_sql {
@@ -83,47 +88,57 @@ impl<'a> Walker<'a> {
         } else {
             Text::any(arguments.all().cloned().chain([owner])).wrapped()
         };
-        if given.inputs().next().is_some() {
+        if given.has_input() {
             given
         } else {
             Text::input(Origin::Stored, &format!("{name}()"), line(node))
         }
     }
 
-    pub(super) fn hand_on(&mut self, sql: &Text, name: &str, node: Node, sink: Sink) {
-        for parts in sql.variants().iter().filter(|parts| parts.len() > 1 || sink == Sink::Database)
-        {
+    /// Says whether there is a fault. SQL with none may still have one with a caller's arguments in it.
+    pub(super) fn hand_on(&mut self, sql: &Text, name: &str, node: Node, sink: Sink) -> bool {
+        let mut has_fault = false;
+        let left_to_callers = sql.only(|parts| {
+            let has_input = parts.iter().any(|part| matches!(part, Part::Input(_)));
+            if !has_input || (parts.len() == 1 && sink != Sink::Database) {
+                return false;
+            }
             let (text, landings) = unsafe_landings(parts);
             let is_statement = begins_statement(&text);
-            for landing in landings {
-                let origin = landing.input.origin;
-                let is_fault = match (sink, landing.place) {
-                    _ if landing.input.is_wrapped && parts.len() == 1 => false,
-                    _ if !is_statement && sink != Sink::Database => false,
-                    _ if landing.input.quoting == Quoting::Number && !self.flow.strict => false,
-                    // Libraries put names together by design, so only a stranger's count.
-                    _ if origin == Origin::Request => true,
-                    (Sink::Returned, place) => place == Place::InString && landing.is_data,
-                    (_, Place::InString) => {
-                        landing.is_data
-                            || (is_statement
-                                && origin == Origin::Argument
-                                && pattern!(r"(?i)^\s*select\b").is_match(&text))
-                    }
-                    (_, Place::Value) => is_statement,
-                    (_, Place::SortKey) => is_statement && origin == Origin::Argument,
-                    (_, Place::Name | Place::Fragment) => false,
-                };
-                if is_fault {
-                    self.flow.report(
-                        &landing,
-                        name,
-                        line(node),
-                        fix(&landing, self.flow.blank.language),
-                    );
-                }
+            if !is_statement && sink != Sink::Database {
+                return false;
             }
+            let strict = self.flow.strict;
+            let mut faults = landings.iter().filter(|landing| {
+                let is_whole_object = landing.input.is_wrapped && parts.len() == 1;
+                let is_excused = landing.input.quoting == Quoting::Number && !strict;
+                !is_whole_object && !is_excused && is_fault(landing, sink, &text, is_statement)
+            }).peekable();
+            let is_faulty = faults.peek().is_some();
+            for fault in faults {
+                self.flow.report(fault, name, line(node), fix(fault, self.flow.blank.language));
+            }
+            has_fault |= is_faulty;
+            !is_faulty && sink != Sink::Returned
+        });
+        left_to_callers.iter().for_each(|sql| self.flow.summary.add_run(sql));
+        has_fault
+    }
+}
+
+fn is_fault(landing: &Landing, sink: Sink, text: &str, is_statement: bool) -> bool {
+    let origin = landing.input.origin;
+    match (sink, landing.place) {
+        // Libraries put names together by design, so only a stranger's count.
+        _ if origin == Origin::Request => true,
+        (Sink::Returned, place) => place == Place::InString && landing.is_data,
+        (_, Place::InString) => {
+            let is_query = is_statement && pattern!(r"(?i)^\s*select\b").is_match(text);
+            landing.is_data || (origin == Origin::Argument && is_query)
         }
+        (_, Place::Value) => is_statement,
+        (_, Place::SortKey) => is_statement && origin == Origin::Argument,
+        (_, Place::Name | Place::Fragment) => false,
     }
 }
 
@@ -138,11 +153,11 @@ fn begins_statement(text: &str) -> bool {
 }
 
 fn is_statement(text: &Text) -> bool {
-    text.variants().iter().any(|parts| begins_statement(&unsafe_landings(parts).0))
+    text.variants().any(|parts| begins_statement(&unsafe_landings(parts).0))
 }
 
 fn replaced(text: &Text, old: &Text, new: &Text) -> Text {
-    match (sole_text(old), sole_text(new)) {
+    match (old.sole_text(), new.sole_text()) {
         (Some("'"), Some("''" | "")) => text.quoted(Quoting::Doubled),
         (Some("\""), Some("\"\"")) => text.quoted(Quoting::Identifier),
         (Some(old), _) if !old.is_empty() => text.replacing(old, new),

@@ -1,10 +1,14 @@
 //! What Python expressions evaluate to.
 
+use std::collections::HashMap;
+
 use tree_sitter::Node;
 
 use super::{Walker, children, formatting, line};
 use crate::pattern;
-use crate::text::{Origin, Quoting, Text};
+use crate::summary::Arguments;
+use crate::text::Text;
+use crate::variant::{Origin, Quoting};
 
 impl<'a> Walker<'a> {
     pub(super) fn value(&mut self, node: Node<'a>) -> Text {
@@ -25,6 +29,7 @@ impl<'a> Walker<'a> {
             }
             "assignment" => {
                 let value = self.field(node, "right");
+                self.note_instance(self.field_text(node, "left"), self.field_text(node, "right"));
                 self.assign(node, "left", value)
             }
             "named_expression" => {
@@ -35,21 +40,39 @@ impl<'a> Walker<'a> {
                 let value = Text::any(children(node).take(1).map(|item| self.value(item)));
                 self.assign(node, "alias", value)
             }
-            "conditional_expression" => {
-                children(node).skip(1).take(1).for_each(|condition| self.note_checks(condition));
-                Text::any(self.values(node).into_iter().step_by(2))
+            "conditional_expression" if let &[chosen, condition, other] = children(node).as_slice() => {
+                self.value(condition);
+                let checks = self.checks(condition);
+                Text::any([(chosen, checks.if_true), (other, checks.if_false)].map(|(arm, checks)| {
+                    self.flow.variables.begin();
+                    self.flow.variables.apply(&checks);
+                    let value = self.value(arm);
+                    self.flow.variables.rewind();
+                    value
+                }))
             }
             "list_comprehension"
             | "set_comprehension"
             | "generator_expression"
             | "dictionary_comprehension" => {
+                self.flow.variables.begin();
                 for clause in children(node).skip(1) {
                     self.bind_loop(clause);
-                    self.note_checks(clause);
+                    if clause.kind() == "if_clause" {
+                        children(clause).for_each(|condition| self.require(condition));
+                    }
                 }
-                self.field(node, "body")
+                let value = self.field(node, "body");
+                self.flow.variables.rewind();
+                value
             }
+            "dictionary" => self.dictionary(node),
             "pair" | "keyword_argument" => self.field(node, "value"),
+            "yield" => {
+                let value = Text::any(self.values(node));
+                self.flow.summary.add_result(0, "", value);
+                Text::harmless()
+            }
             "comparison_operator" | "not_operator" | "unary_operator" | "lambda" => {
                 self.values(node);
                 Text::harmless()
@@ -71,6 +94,19 @@ impl<'a> Walker<'a> {
     fn assign(&mut self, node: Node<'a>, target: &str, value: Text) -> Text {
         node.child_by_field_name(target).into_iter().for_each(|target| self.bind(target, &value));
         value
+    }
+
+    fn dictionary(&mut self, node: Node<'a>) -> Text {
+        let (mut values, mut by_key, mut is_plain) = (Vec::new(), HashMap::new(), true);
+        for item in children(node) {
+            let value = self.value(item);
+            match self.field(item, "key").sole_text() {
+                Some(key) => drop(by_key.insert(key.into(), value.clone())),
+                None => is_plain = false,
+            }
+            values.push(value);
+        }
+        if is_plain { Text::any(values).with_keys(by_key) } else { Text::any(values) }
     }
 
     fn string(&mut self, node: Node<'a>) -> Text {
@@ -130,12 +166,13 @@ impl<'a> Walker<'a> {
             }
             // A class's own text, such as a template.
             _ if let Some(text) = self.flow.variables.get(attribute).filter(|text| {
-                pattern!(r"^(self|cls)\.\w+$").is_match(name) && text.inputs().next().is_none()
+                pattern!(r"^(self|cls)\.\w+$").is_match(name) && !text.has_input()
             }) =>
             {
                 text.clone()
             }
-            "" if owner.inputs().next().is_none() => owner,
+            "" if let Some(item) = owner.item(&self.field(node, "subscript")) => item,
+            "" if !owner.has_input() => owner,
             _ => owner.member(name),
         }
     }
@@ -152,7 +189,7 @@ impl<'a> Walker<'a> {
             // A repeated placeholder, or arithmetic.
             _ => {
                 self.value(right);
-                if operator == "*" && left.inputs().next().is_none() {
+                if operator == "*" && !left.has_input() {
                     left
                 } else {
                     Text::harmless()
@@ -162,8 +199,8 @@ impl<'a> Walker<'a> {
     }
 
     /// The items of a call, a tuple or a dictionary, or else the one value.
-    pub(super) fn arguments(&mut self, node: Node<'a>) -> formatting::Arguments<'a> {
-        let mut arguments = formatting::Arguments::default();
+    pub(super) fn arguments(&mut self, node: Node<'a>) -> Arguments<'a> {
+        let mut arguments = Arguments::default();
         if !matches!(node.kind(), "argument_list" | "tuple" | "dictionary") {
             arguments.unnamed.push(self.value(node));
             arguments.rest = arguments.unnamed.first().cloned();

@@ -3,29 +3,18 @@
 use regex::{Captures, Regex};
 
 use crate::pattern;
-use crate::text::{Quoting, Text};
+use crate::summary::Arguments;
+use crate::text::Text;
+use crate::variant::Quoting;
 
-#[derive(Default)]
-pub struct Arguments<'a> {
-    pub unnamed: Vec<Text>,
-    pub named: Vec<(&'a str, Text)>,
-    /// A collection that may hold any of the others.
-    pub rest: Option<Text>,
-}
-
-impl Arguments<'_> {
-    pub fn all(&self) -> impl Iterator<Item = &Text> {
-        self.unnamed.iter().chain(self.named.iter().map(|(_, value)| value)).chain(&self.rest)
-    }
-
-    fn get(&self, key: &str, position: usize) -> Text {
-        let found = match key.parse() {
-            Ok(position) => self.unnamed.get::<usize>(position),
-            _ if key.is_empty() => self.unnamed.get(position),
-            _ => self.named.iter().find(|(name, _)| *name == key).map(|(_, value)| value),
-        };
-        found.or(self.rest.as_ref()).cloned().unwrap_or_else(Text::harmless)
-    }
+fn argument(arguments: &Arguments, key: &str, position: usize) -> Text {
+    let found = match key.parse() {
+        Ok(position) => arguments.unnamed.get::<usize>(position),
+        _ if key.is_empty() => arguments.unnamed.get(position),
+        _ => arguments.by_name(key),
+    };
+    let in_rest = || arguments.rest.as_ref().map(|rest| rest.item(&Text::known(key)).unwrap_or(rest.clone()));
+    found.cloned().or_else(in_rest).unwrap_or_else(Text::harmless)
 }
 
 /// Python refuses to format a string with these.
@@ -63,7 +52,7 @@ fn fill(template: &Text, arguments: &Arguments, field: &Regex) -> Text {
             let Some(how) = found.name("how") else {
                 return Text::known(found.name("plain").map_or(&found[0], |plain| plain.as_str()));
             };
-            let value = arguments.get(found.name("key").map_or("", |key| key.as_str()), position);
+            let value = argument(arguments, found.name("key").map_or("", |key| key.as_str()), position);
             position += 1;
             if is_numeric(how.as_str()) { value.quoted(Quoting::Number) } else { value }
         };

@@ -1,31 +1,46 @@
 //! Follows the statements of Python code, in the tree that tree-sitter gives.
 
 mod calls;
+mod conditions;
 mod expression;
 mod formatting;
+mod functions;
 
-use std::sync::LazyLock;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
-use regex::Regex;
+use functions::Function;
 use tree_sitter::{Node, Parser, Tree};
 
-use crate::flow::{Flow, Variables};
-use crate::text::{Origin, Quoting, Text};
+use crate::flow::Flow;
+use crate::summary::Summary;
+use crate::text::Text;
+use crate::variables::Branch;
+use crate::variant::Origin;
 use crate::{Audit, pattern};
-
-/// Code with none of these words is not worth following.
-static MAY_HOLD_SQL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
-        r"(?i-u)select\s|insert\s|update\s|delete\s|where\s|execute|sql|\btext\(|\.raw\(|\.extra\(",
-    )
-    .expect("a valid pattern")
-});
 
 struct Walker<'a> {
     source: &'a str,
     flow: &'a mut Flow,
-    /// Functions wait until the names around them have their values.
-    inner_functions: Vec<Node<'a>>,
+    inner_functions: Vec<Function<'a>>,
+    /// Of the functions that have been followed, by class and name.
+    summaries: HashMap<(&'a str, &'a str), Rc<Summary>>,
+    /// The class whose method is being followed.
+    class: &'a str,
+    /// The class whose body is being read.
+    defining: &'a str,
+    /// Each class of the file, with its first base.
+    bases: HashMap<&'a str, &'a str>,
+    /// The class of each name that is known to hold an instance.
+    instances: HashMap<&'a str, &'a str>,
+    /// The names under which SQLAlchemy's `text` and its like were imported.
+    sql_makers: HashSet<&'a str>,
+}
+
+/// Code with none of these words is not worth following.
+fn may_hold_sql(code: &str) -> bool {
+    pattern!(r"(?i-u)select\s|insert\s|update\s|delete\s|where\s|execute|sql|\btext\(|\.raw\(|\.extra\(")
+        .is_match(code)
 }
 
 fn parse(source: &str) -> Option<Tree> {
@@ -36,13 +51,13 @@ fn parse(source: &str) -> Option<Tree> {
 
 /// With `strict`, numbers that are pasted into SQL count too.
 pub fn audit_python(source: &[u8], strict: bool) -> Audit {
-    let (source, mut audit) = (String::from_utf8_lossy(source), Audit::default());
-    if MAY_HOLD_SQL.is_match(&source) {
+    // Python takes a carriage return on its own for a line's end, and tree-sitter does not.
+    let source = String::from_utf8_lossy(source).replace("\r\n", "\n").replace('\r', "\n");
+    let mut audit = Audit::default();
+    if may_hold_sql(&source) {
         let mut flow = Flow::new("<module>", "Python", false);
         flow.strict = strict;
-        let problem = audit_body(&source, &mut flow)
-            .err()
-            .or(flow.was_too_deep.then(|| "it is nested too deep".into()));
+        let problem = audit_body(&source, &mut flow).err().or(flow.problem);
         audit.skipped.extend(problem.map(|why| (1, why)));
         audit.findings = flow.findings;
         audit.findings.sort_by_key(|finding| finding.line);
@@ -54,13 +69,21 @@ pub fn audit_python(source: &[u8], strict: bool) -> Audit {
 pub fn audit_body(source: &str, flow: &mut Flow) -> Result<(), String> {
     let tree = parse(source).ok_or("the parser gave up")?;
     if flow.blank.language == "PL/Python" {
-        let arguments = Text::any(flow.variables.values().cloned()).member("args");
-        flow.variables.extend([
-            ("args".into(), arguments),
-            ("TD".into(), Text::input(Origin::Request, "TD", 1)),
-        ]);
+        let values = flow.summary.parameters.iter().filter_map(|name| flow.variables.get(name));
+        flow.variables.set("args", Text::any(values.cloned()).member("args"));
+        flow.variables.set("TD", Text::input(Origin::Request, "TD", 1));
     }
-    let mut walker = Walker { source, flow, inner_functions: Vec::new() };
+    let mut walker = Walker {
+        source,
+        flow,
+        inner_functions: Vec::new(),
+        summaries: HashMap::new(),
+        class: "",
+        defining: "",
+        bases: HashMap::new(),
+        instances: HashMap::new(),
+        sql_makers: HashSet::new(),
+    };
     walker.scope(tree.root_node());
     let broken = children(tree.root_node()).find(Node::has_error);
     broken
@@ -88,56 +111,6 @@ impl<'a> Walker<'a> {
         node.child_by_field_name(name).map_or("", |field| self.text(field))
     }
 
-    fn scope(&mut self, body: Node<'a>) {
-        self.statement(body);
-        let outer = std::mem::take(&mut self.flow.variables);
-        for function in std::mem::take(&mut self.inner_functions) {
-            if MAY_HOLD_SQL.is_match(self.text(function)) && self.flow.enter() {
-                self.function(function, &outer);
-                self.flow.leave();
-            }
-        }
-    }
-
-    fn function(&mut self, function: Node<'a>, outer: &Variables) {
-        // Only the outer names that it uses are copied, so a long module costs no more for each function.
-        let words = pattern!(r"(?-u)\w+").find_iter(self.text(function));
-        self.flow.variables = words
-            .filter_map(|word| outer.get_key_value(word.as_str()))
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect();
-        if self.flow.blank.language == "Python" {
-            self.flow.blank.function = self.field_text(function, "name").into();
-        }
-        let decorated = function.parent().filter(|parent| parent.kind() == "decorated_definition");
-        let decorators =
-            decorated.map_or("", |parent| &self.source[parent.start_byte()..function.start_byte()]);
-        let mut origin = match pattern!(r"\.(route|get|post|put|patch|delete|expose)\(|api_view")
-            .is_match(decorators)
-        {
-            true => Origin::Request,
-            false => Origin::Argument,
-        };
-        for parameter in function.child_by_field_name("parameters").into_iter().flat_map(children) {
-            let name = pattern!(r"\w+").find(self.text(parameter)).map_or("", |name| name.as_str());
-            // A Django view's arguments after `request` come from its URL.
-            if name == "request" {
-                origin = Origin::Request;
-            }
-            let is_number = pattern!(r"^(Optional\[)?(int|float|bool|Decimal|(uuid\.)?UUID|(datetime\.)?date(time)?)\]?( \| None)?$")
-                .is_match(self.field_text(parameter, "type"));
-            let value = match name {
-                _ if is_number || decorators.contains(&format!("<int:{name}>")) => {
-                    Text::input(origin, name, line(parameter)).quoted(Quoting::Number)
-                }
-                "self" | "cls" => Text::input(Origin::Stored, name, line(parameter)),
-                _ => Text::input(origin, name, line(parameter)),
-            };
-            self.flow.variables.insert(name.into(), value);
-        }
-        function.child_by_field_name("body").into_iter().for_each(|body| self.scope(body));
-    }
-
     /// Says whether the code after it can be reached.
     fn statement(&mut self, node: Node<'a>) -> bool {
         if !self.flow.enter() {
@@ -145,11 +118,9 @@ impl<'a> Walker<'a> {
         }
         let mut goes_on = true;
         match node.kind() {
-            "function_definition" => self.inner_functions.push(node),
+            "function_definition" | "decorated_definition" | "class_definition" => self.define(node),
             "module"
             | "block"
-            | "decorated_definition"
-            | "class_definition"
             | "with_statement"
             | "else_clause"
             | "except_clause"
@@ -162,45 +133,86 @@ impl<'a> Walker<'a> {
             "if_statement" => goes_on = self.choice(node),
             "try_statement" => self.attempt(node),
             "for_statement" | "while_statement" | "match_statement" | "case_clause" => {
-                let skipped = self.flow.variables.clone();
+                self.flow.variables.begin();
                 self.bind_loop(node);
                 for child in
                     children(node).filter(|child| node.child_by_field_name("right") != Some(*child))
                 {
                     self.statement(child);
                 }
-                self.flow.merge(skipped);
+                self.flow.variables.end_optional();
             }
-            "assert_statement" => self.note_checks(node),
+            "assert_statement" => children(node).take(1).for_each(|condition| self.require(condition)),
             "raise_statement" | "continue_statement" => goes_on = false,
             "return_statement" => {
                 let value = self.value(node);
-                self.hand_on(&value, "return", node, calls::Sink::Returned);
+                // A fault is reported once, so callers get no more than that the text holds input.
+                let is_faulty = self.hand_on(&value, "return", node, calls::Sink::Returned);
+                self.flow.summary.add_result(0, "", if is_faulty { value.wrapped() } else { value });
                 goes_on = false;
             }
-            "import_statement" | "import_from_statement" | "decorator" => {}
+            "import_from_statement" => self.note_imports(node),
+            "import_statement" => {}
+            "expression_statement" => {
+                self.value(node);
+                goes_on = !pattern!(r"^(\w+\.)*(abort|_?exit|quit|fail|_?raise\w*)\(").is_match(self.text(node));
+            }
             _ => drop(self.value(node)),
         }
         self.flow.leave();
         goes_on
     }
 
-    /// A handler may begin before any of the block has run, so a failed `int()` converts nothing.
-    fn attempt(&mut self, node: Node<'a>) {
-        let before = self.flow.variables.clone();
-        let mut handled = Vec::new();
-        for part in children(node) {
-            if part.kind() == "except_clause" {
-                let succeeded = self.flow.variables.clone();
-                self.flow.merge(before.clone());
-                let goes_on = self.statement(part);
-                let after = std::mem::replace(&mut self.flow.variables, succeeded);
-                handled.extend(goes_on.then_some(after));
-            } else {
-                self.statement(part);
+    fn define(&mut self, outer: Node<'a>) {
+        let node = outer.child_by_field_name("definition").unwrap_or(outer);
+        if node.kind() != "class_definition" {
+            let decorators = self.source.get(outer.start_byte()..node.start_byte()).unwrap_or_default();
+            return self.inner_functions.push(Function { node, class: self.defining, decorators });
+        }
+        let base = node.child_by_field_name("superclasses").and_then(|list| children(list).next());
+        let name = self.field_text(node, "name");
+        self.bases.insert(name, base.map_or("", |base| self.text(base)));
+        let around = std::mem::replace(&mut self.defining, name);
+        node.child_by_field_name("body").into_iter().for_each(|body| _ = self.statement(body));
+        self.defining = around;
+    }
+
+    fn note_imports(&mut self, node: Node<'a>) {
+        if self.field_text(node, "module_name").starts_with("sqlalchemy") {
+            for import in children(node) {
+                if self.field_text(import, "name") == "text" {
+                    self.sql_makers.insert(self.field_text(import, "alias"));
+                }
             }
         }
-        handled.into_iter().for_each(|end| self.flow.merge(end));
+    }
+
+    /// Goes on as the code does where the condition is true.
+    fn require(&mut self, condition: Node<'a>) {
+        self.value(condition);
+        let checks = self.checks(condition);
+        self.flow.variables.apply(&checks.if_true);
+    }
+
+    /// A handler may begin before any of the block has run, so a failed `int()` converts nothing.
+    fn attempt(&mut self, node: Node<'a>) {
+        let (handlers, others): (Vec<_>, Vec<_>) = children(node).partition(|part| part.kind() == "except_clause");
+        let (last, tried): (Vec<_>, Vec<_>) = others.into_iter().partition(|part| part.kind() == "finally_clause");
+        self.flow.variables.begin();
+        tried.into_iter().for_each(|part| _ = self.statement(part));
+        let tried = [self.flow.variables.rewind(), Branch::default()];
+        let mut ends = Vec::new();
+        for handler in handlers {
+            self.flow.variables.begin();
+            self.flow.variables.join(&tried);
+            let goes_on = self.statement(handler);
+            let end = self.flow.variables.rewind();
+            ends.extend(goes_on.then_some(end));
+        }
+        let [succeeded, _] = tried;
+        ends.insert(0, succeeded);
+        self.flow.variables.join(&ends);
+        last.into_iter().for_each(|part| _ = self.statement(part));
     }
 
     fn bind_loop(&mut self, node: Node<'a>) {
@@ -234,36 +246,24 @@ impl<'a> Walker<'a> {
             node.children_by_field_name("alternative", &mut node.walk()).collect();
         let has_else = later.last().is_some_and(|last| last.kind() == "else_clause");
         let mut ends = Vec::new();
+        self.flow.variables.begin();
         for branch in [node].into_iter().chain(later) {
-            if let Some(condition) = branch.child_by_field_name("condition") {
+            let checks = branch.child_by_field_name("condition").map(|condition| {
                 self.value(condition);
-                self.note_checks(condition);
-            }
-            let before = self.flow.variables.clone();
+                self.checks(condition)
+            });
+            let checks = checks.unwrap_or_default();
+            self.flow.variables.begin();
+            self.flow.variables.apply(&checks.if_true);
             let goes_on =
                 self.statement(branch.child_by_field_name("consequence").unwrap_or(branch));
-            let after = std::mem::replace(&mut self.flow.variables, before);
-            ends.extend(goes_on.then_some(after));
+            let end = self.flow.variables.rewind_arm();
+            ends.extend(goes_on.then_some(end));
+            self.flow.variables.apply(&checks.if_false);
         }
-        if has_else {
-            let Some(last) = ends.pop() else { return false };
-            self.flow.variables = last;
-        }
-        ends.into_iter().for_each(|end| self.flow.merge(end));
-        true
-    }
-
-    /// A name that is held against fixed values, a pattern or a type counts as checked.
-    fn note_checks(&mut self, condition: Node<'a>) {
-        let tests = pattern!(
-            r#"(?x) ([\w.]+?)(?:\.(?:lower|upper)\(\))? \s+(?:not\s+)?in\s+ (?:[(\[{]\s*["']|(?:\w+\.)?_?[A-Z][A-Z_]+\b|\w*(?:allowed|valid|whitelist))
-            | ([\w.]+)\.is(?:digit|decimal|numeric|alnum|alpha|identifier)\(
-            | isinstance\(([\w.]+),\s*\(?(?:int|float)\b
-            | \.(?:full)?match\((?:.*,\s*)?([\w.]+)\)"#
-        );
-        for found in tests.captures_iter(self.text(condition)) {
-            let name = found.iter().skip(1).flatten().next().map_or("", |name| name.as_str());
-            self.flow.variables.insert(name.into(), Text::harmless());
-        }
+        let untaken = self.flow.variables.rewind();
+        ends.extend((!has_else).then_some(untaken));
+        self.flow.variables.join(&ends);
+        !ends.is_empty()
     }
 }

@@ -14,7 +14,7 @@ use sqlguard_logs::{Event, Format as InputFormat};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::Outcome;
-use crate::output::{self, ALARM, STRONG, inert};
+use crate::output::{self, ALARM, STRONG, Unread, inert};
 
 const MAX_PYTHON_BYTES: u64 = 8 << 20;
 
@@ -45,8 +45,7 @@ struct Located {
 }
 
 fn extension(path: &Path) -> String {
-    let name = path.to_string_lossy().to_lowercase();
-    name.trim_end_matches(".gz").rsplit('.').next().unwrap_or_default().into()
+    sqlguard_logs::unpacked_name(&path.to_string_lossy()).rsplit('.').next().unwrap_or_default().into()
 }
 
 /// Hidden folders and virtual environments hold other people's code.
@@ -70,10 +69,14 @@ fn audit_file(path: &Path, strict: bool) -> anyhow::Result<Audit> {
             let mut routines = Routines::default();
             sqlguard_logs::read(file, Some(InputFormat::Script), &mut |line, event| match event {
                 Event::Statement(entry) => {
-                    routines.audit(entry.statement, line as usize, &mut audit)
+                    routines.add(entry.statement, line as usize)
                 }
                 Event::Damaged(why) => audit.skipped.push((line as usize, why.into())),
             })?;
+            for part in routines.audit().into_values() {
+                audit.findings.extend(part.findings);
+                audit.skipped.extend(part.skipped);
+            }
         }
         _ => bail!("its name ends in neither .sql nor .py"),
     }
@@ -85,7 +88,8 @@ fn with_deep_stacks<R: Send>(work: impl FnOnce() -> R + Send) -> anyhow::Result<
 }
 
 pub fn run(options: Options) -> anyhow::Result<Outcome> {
-    let (mut files, mut complete) = (Vec::new(), true);
+    let (mut files, mut unread) = (Vec::new(), Unread::default());
+    let mut problems = Vec::new();
     for entry in options
         .paths
         .iter()
@@ -101,12 +105,12 @@ pub fn run(options: Options) -> anyhow::Result<Outcome> {
             }
             Ok(_) => {}
             Err(error) => {
-                output::warn(error);
-                complete = false;
+                problems.push(error.to_string());
+                unread.files += 1;
             }
         }
     }
-    ensure!(!files.is_empty() || !complete, "found no .sql or .py file");
+    ensure!(!files.is_empty() || !unread.is_nothing(), "found no .sql or .py file");
     let progress = output::progress(files.len() as u64, "{pos} of {len} files");
     let audits: Vec<_> = with_deep_stacks(|| {
         files
@@ -117,21 +121,25 @@ pub fn run(options: Options) -> anyhow::Result<Outcome> {
     })?;
     progress.finish_and_clear();
 
-    let mut found = Vec::new();
+    let (mut found, mut audited) = (Vec::new(), 0);
     for (path, audit) in files.iter().zip(audits) {
         let file = path.display().to_string();
-        complete &= audit
-            .as_ref()
-            .inspect_err(|error| output::warn(format_args!("could not read {file}: {error:#}")))
-            .is_ok();
-        let audit = audit.unwrap_or_default();
-        audit.skipped.iter().for_each(|(line, why)| {
-            output::warn(format_args!("{file}:{line}: not fully audited: {why}"))
-        });
+        let audit = match audit {
+            Ok(audit) => audit,
+            Err(error) => {
+                problems.push(format!("could not read {file}: {error:#}"));
+                unread.files += 1;
+                continue;
+            }
+        };
+        audited += 1;
+        unread.parts += audit.skipped.len() as u64;
+        problems.extend(audit.skipped.iter().map(|(line, why)| format!("{file}:{line}: not fully audited: {why}")));
         found.extend(
             audit.findings.into_iter().map(|finding| Located { file: file.clone(), finding }),
         );
     }
+    problems.iter().for_each(output::warn);
     found.sort_by_key(|located| !located.finding.security_definer);
     let mut out = anstream::stdout().lock();
     match options.format {
@@ -139,10 +147,11 @@ pub fn run(options: Options) -> anyhow::Result<Outcome> {
         Format::Json => {
             found.iter().try_for_each(|located| output::json_line(&mut out, located))?
         }
-        Format::Sarif => output::json_line(&mut out, &sarif::log(&found))?,
+        Format::Sarif => output::json_line(&mut out, &sarif::log(&found, &problems))?,
     }
-    eprintln!("Files audited: {}. Findings: {}.", files.len(), found.len());
-    Ok(Outcome::of(!found.is_empty(), complete))
+    let rest = unread.sentence("part");
+    output::say(format_args!("Files audited: {audited}. Findings: {}.{rest}", found.len()));
+    Ok(Outcome::of(!found.is_empty(), unread.is_nothing()))
 }
 
 fn write_text(out: &mut impl Write, Located { file, finding }: &Located) -> std::io::Result<()> {
@@ -164,9 +173,9 @@ pub fn definitions() -> anyhow::Result<Outcome> {
     std::io::stdin().read_to_end(&mut input)?;
     let rows = with_deep_stacks(|| {
         let (mut routines, mut rows) = (Routines::default(), Vec::new());
-        for (number, definition) in (1..).zip(input.split(|&byte| byte == 0)) {
-            let mut audit = Audit::default();
-            routines.audit(definition, 1, &mut audit);
+        input.split(|&byte| byte == 0).for_each(|definition| routines.add(definition, 1));
+        for (position, audit) in routines.audit() {
+            let number = position + 1;
             rows.extend(audit.findings.iter().map(|finding| {
                 let line = finding.line - finding.body_offset;
                 serde_json::json!({"number": number, "line": line, "path": finding.path_text(), "fix": finding.fix})

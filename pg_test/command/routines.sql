@@ -308,3 +308,45 @@ BEGIN
     EXECUTE 'SELECT name FROM items WHERE ' || copied.name INTO result;
     RETURN result;
 END $$;
+
+CREATE FUNCTION faulty_beside_rowtype(wanted text) RETURNS items LANGUAGE plpgsql AS $$
+DECLARE item items%ROWTYPE;
+BEGIN
+    item.name := wanted;
+    EXECUTE 'SELECT id FROM items WHERE name = ''' || wanted || '''' INTO item.id;
+    RETURN item;
+END $$;
+
+CREATE PROCEDURE safe_equal_to_constant(grantee text) LANGUAGE plpgsql AS $$
+DECLARE template text;
+BEGIN
+    IF grantee = 'PUBLIC' THEN
+        template := 'GRANT SELECT ON items TO %s';
+    ELSE
+        template := 'GRANT SELECT ON items TO %I';
+    END IF;
+    EXECUTE format(template, grantee);
+END $$;
+
+CREATE PROCEDURE safe_rest_of_constant_array(spared text[]) LANGUAGE plpgsql AS $$
+DECLARE tables text[] := ARRAY['items', 'orders']; list text;
+BEGIN
+    SELECT string_agg(tab, ', ') INTO list
+    FROM (SELECT unnest(tables) AS tab EXCEPT SELECT unnest(spared)) rest;
+    EXECUTE 'TRUNCATE ' || list;
+END $$;
+
+CREATE PROCEDURE safe_quoted_by_helper(tab text) LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE 'ANALYZE ' || safe_helper(tab);
+END $$;
+
+CREATE FUNCTION safe_helper(tab text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN 'public.' || quote_ident(tab);
+END $$;
+
+CREATE PROCEDURE faulty_run_by_helper(tab text) LANGUAGE plpgsql AS $$
+BEGIN
+    CALL faulty_whole('ANALYZE ' || tab);
+END $$;

@@ -81,7 +81,27 @@ def test_sarif_for_a_folder(tmp_path):
     )
 
 
+def test_sarif_has_what_github_requires(tmp_path):
+    def run(source):
+        (tmp_path / "views.py").write_text(source)
+        return json.loads(sqlguard("audit", tmp_path, "--format=sarif").stdout)["runs"][0]
+
+    first, moved = run(VIEW * 2), run("\n" + VIEW * 2)
+    (rule,) = first["tool"]["driver"]["rules"]
+    assert all(rule[name]["text"] for name in ("shortDescription", "fullDescription", "help"))
+    assert 7 <= float(rule["properties"]["security-severity"]) < 9
+    region = first["results"][0]["locations"][0]["physicalLocation"]["region"]
+    assert set(region) == {"startLine", "startColumn", "endLine", "endColumn"}
+    before, after = ([one["partialFingerprints"] for one in r["results"]] for r in (first, moved))
+    assert before == after and before[0] != before[1]
+
+
 def test_what_cannot_be_audited_is_named(tmp_path):
     (tmp_path / "broken.sql").write_text("SELECT 1;\nDO $$ BEGIN EXECUTE; END $$;\n")
-    assert "broken.sql:2: not fully audited" in sqlguard("audit", tmp_path).stderr
+    done = sqlguard("audit", tmp_path, "--format=sarif")
+    assert done.returncode == 2 and "broken.sql:2: not fully audited" in done.stderr
+    assert done.stderr.endswith("Unread: 1 part.\n")
+    assert not json.loads(done.stdout)["runs"][0]["invocations"][0]["executionSuccessful"]
+    (tmp_path / "views.py").write_text(VIEW)
+    assert sqlguard("audit", tmp_path).returncode == 1
     assert sqlguard("audit", tmp_path / "absent").returncode == 2

@@ -25,7 +25,7 @@ TRAFFIC = [
     HONEST,
     "SELECT name -- a comment\n\nFROM users\n\tWHERE name = '#012' OR 1=1",
     # Syslog cuts this one inside the comment, and the next inside a word.
-    f"SELECT name FROM users -- {'it is ' * 200}'\nWHERE id IN ({NUMBERS})",
+    f"SELECT name FROM users -- {'it is ' * 200}\nWHERE id IN ({NUMBERS})",
     f"SELECT id FROM users WHERE id IN ({NUMBERS.replace(' ', '')}) OR 2=2",
     "SELECT password FROM users WHERE name = 'a\nLOG:  statement: SELECT 1' UNION SELECT 'b' --'",
     "SELECT absent\nFROM users WHERE id = 0 OR 'a'='a'",
@@ -153,6 +153,7 @@ FORMS = {
     "spaces for tabs": lambda log: log.expandtabs(),
     "trimmed lines": lambda log: re.sub(r"(?m)[ \t]+$", "", log),
     "single spaces": lambda log: re.sub(r"[ \t]+", " ", log),
+    "a prefix like syslog's numbers": lambda log: re.sub(r"(?m)^(?=\d)", "[411-2] ", log),
     "CR": lambda log: log.replace("\n", "\r"),
     "no last newline": str.rstrip,
     "Docker": docker,

@@ -31,6 +31,7 @@ UNREAD = {
     "the end of a record with no start": f"\tOR 1=1\n{CLEAN}",
     "a missing part": f"{SYSLOG}[1-1] {CLEAN}{SYSLOG}[2-1] {PREFIX}LOG:  statement: {HALF}\n{SYSLOG}[2-3] #011c\n",
     "a missing first part": f"{SYSLOG}[1-1] {CLEAN}{SYSLOG}[2-2] #011OR 1=1\n",
+    "a message cut at 8 kB": f"{SYSLOG}[1] {CLEAN}{SYSLOG}[2] {PREFIX}LOG:  statement: {HALF}{'a' * 7960}\n",
     "rate limiting": f"{SYSLOG}[1-1] {CLEAN}Mar  3 10:00:02 db1 rsyslogd: imuxsock: 9 messages lost due to rate-limiting\n",
     "German stderr": f"{CLEAN}{PREFIX}LOG:  Anweisung: {INJECTION}\n",
     "German jsonlog": jsonlog(f"statement: {HONEST}") + jsonlog(f"Anweisung: {INJECTION}"),

@@ -1,4 +1,4 @@
-//! Finds the functions, procedures, DO blocks and enums in SQL text.
+//! Finds the functions, procedures, DO blocks and types in SQL text.
 
 use pg_query::NodeEnum;
 use pg_query::protobuf::{FunctionParameter, Node, TypeName};
@@ -23,8 +23,15 @@ pub struct Definition {
 
 pub enum Found {
     Routine(Box<Definition>),
-    Enum(String),
-    Unreadable { line: usize, why: String },
+    /// An enum is made of no other type.
+    Type {
+        name: String,
+        made_of: Vec<TypeName>,
+    },
+    Unreadable {
+        line: usize,
+        why: String,
+    },
 }
 
 pub fn may_run_sql(text: &str) -> bool {
@@ -59,18 +66,24 @@ fn text_of(node: &Node) -> Option<&str> {
 pub fn find(sql: &[u8], first_line: usize, visit: &mut dyn FnMut(Found)) {
     // CREATE EXTENSION and Flyway fill these in before the parser sees them.
     let placeholder = pattern!(r"@ext(schema|owner)(:[\w-]+)?@|\$\{[\w.:]+\}");
-    find_in(&placeholder.replace_all(&String::from_utf8_lossy(sql), "public"), first_line, 0, visit);
+    find_in(
+        &placeholder.replace_all(&String::from_utf8_lossy(sql), "public"),
+        first_line,
+        0,
+        visit,
+    );
 }
 
 fn find_in(sql: &str, first_line: usize, nesting: usize, visit: &mut dyn FnMut(Found)) {
-    if !pattern!(r"(?i-u)\b(function|procedure|do|enum)\b").is_match(sql) {
+    if !pattern!(r"(?i-u)\b(function|procedure|do|type|domain)\b").is_match(sql) {
         return;
     }
     let mut tokens = Tokens::new(sql, first_line);
     while !tokens.is_done() {
         let (at, line) = (tokens.at, tokens.line());
         let object = at + if tokens.is_at(at + 1, "or") { 3 } else { 1 };
-        let is_wanted = (tokens.is("create") && tokens.is_at(object, "function procedure type"))
+        let is_wanted = (tokens.is("create")
+            && tokens.is_at(object, "function procedure type domain"))
             || (tokens.is("do") && (at == 0 || tokens.is_at(at - 1, "; begin then else loop")));
         if !is_wanted {
             tokens.at += 1;
@@ -86,7 +99,9 @@ fn find_in(sql: &str, first_line: usize, nesting: usize, visit: &mut dyn FnMut(F
                 visit(Found::Routine(routine));
                 match (is_plpgsql, nesting < MAX_NESTING) {
                     (true, true) => find_in(&body, line, nesting + 1, visit),
-                    (true, false) => visit(Found::Unreadable { line, why: "it is nested too deep".into() }),
+                    (true, false) => {
+                        visit(Found::Unreadable { line, why: "it is nested too deep".into() })
+                    }
                     _ => {}
                 }
             }
@@ -101,6 +116,10 @@ fn find_in(sql: &str, first_line: usize, nesting: usize, visit: &mut dyn FnMut(F
     }
 }
 
+fn found_type(name: Option<&str>, made_of: impl IntoIterator<Item = TypeName>) -> Option<Found> {
+    Some(Found::Type { name: name?.into(), made_of: made_of.into_iter().collect() })
+}
+
 fn parse(sql: &str, first_line: usize) -> Result<Option<Found>, String> {
     let parsed = pg_query::parse(sql, 0).map_err(|error| error.to_string())?.protobuf;
     let statement = parsed.stmts.into_iter().next().and_then(|raw| raw.stmt?.node);
@@ -111,11 +130,25 @@ fn parse(sql: &str, first_line: usize) -> Result<Option<Found>, String> {
         }
         Some(NodeEnum::DoStmt(block)) => (vec!["DO".into()], block.args, Vec::new(), None),
         Some(NodeEnum::CreateEnumStmt(create)) => {
-            return Ok(strings(&create.type_name).next_back().map(|name| Found::Enum(name.into())));
+            return Ok(found_type(strings(&create.type_name).next_back(), []));
+        }
+        Some(NodeEnum::CreateDomainStmt(create)) => {
+            return Ok(found_type(strings(&create.domainname).next_back(), create.type_name));
+        }
+        Some(NodeEnum::CompositeTypeStmt(create)) => {
+            let fields = create.coldeflist.into_iter().filter_map(|field| match field.node {
+                Some(NodeEnum::ColumnDef(field)) => field.type_name,
+                _ => None,
+            });
+            return Ok(found_type(
+                create.typevar.as_ref().map(|name| name.relname.as_str()),
+                fields,
+            ));
         }
         _ => return Ok(None),
     };
-    let Some((body, at)) = option(&options, "as").and_then(|(node, at)| Some((text_of(node)?, at))) else {
+    let Some((body, at)) = option(&options, "as").and_then(|(node, at)| Some((text_of(node)?, at)))
+    else {
         return Ok(None);
     };
     let opening = at + sql.get(at..).and_then(|rest| rest.find(['$', '\''])).unwrap_or(0);
@@ -127,8 +160,9 @@ fn parse(sql: &str, first_line: usize) -> Result<Option<Found>, String> {
     Ok(Some(Found::Routine(Box::new(Definition {
         name,
         language: language.unwrap_or("plpgsql").to_ascii_lowercase(),
-        is_security_definer: option(&options, "security")
-            .is_some_and(|(node, _)| matches!(&node.node, Some(NodeEnum::Boolean(flag)) if flag.boolval)),
+        is_security_definer: option(&options, "security").is_some_and(
+            |(node, _)| matches!(&node.node, Some(NodeEnum::Boolean(flag)) if flag.boolval),
+        ),
         parameters: parameters.collect(),
         result,
         body: body.into(),

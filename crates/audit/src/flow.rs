@@ -8,6 +8,9 @@ use crate::text::Text;
 use crate::variables::Variables;
 use crate::{Flaw, MAX_DEPTH, Step};
 
+/// Some code is followed twice, and nesting could multiply that without end.
+const STEPS_PER_BYTE: usize = 50;
+
 pub struct Flow {
     pub variables: Variables,
     pub summary: Summary,
@@ -21,13 +24,14 @@ pub struct Flow {
     /// The code will be followed again, and reported then.
     pub is_rehearsal: bool,
     depth: usize,
+    steps_left: usize,
     reported_lines: HashSet<usize>,
     /// Each start of a finding's path that reaches a variable.
     reported_paths: HashSet<Vec<Step>>,
 }
 
 impl Flow {
-    pub fn new(function: &str, language: &'static str, security_definer: bool) -> Self {
+    pub fn new(function: &str, language: &'static str, security_definer: bool, code: &str) -> Self {
         let blank = Flaw {
             function: function.into(),
             language,
@@ -46,6 +50,7 @@ impl Flow {
             strict: false,
             is_rehearsal: false,
             depth: 0,
+            steps_left: STEPS_PER_BYTE * (code.len() + 1000),
             reported_lines: HashSet::new(),
             reported_paths: HashSet::new(),
         }
@@ -59,7 +64,10 @@ impl Flow {
     /// same variable.
     pub fn report(&mut self, landing: &Landing, sink: &str, line: usize, fix: &'static str) {
         let path = &landing.input.path;
-        if self.is_rehearsal || self.reported_paths.contains(path) || !self.reported_lines.insert(line) {
+        if self.is_rehearsal
+            || self.reported_paths.contains(path)
+            || !self.reported_lines.insert(line)
+        {
             return;
         }
         self.reported_paths.extend((2..=path.len()).map(|length| path[..length].to_vec()));
@@ -69,11 +77,11 @@ impl Flow {
 
     /// Says whether there is room to go one level down. If so, call `leave` after it.
     pub fn enter(&mut self) -> bool {
-        if self.depth == MAX_DEPTH {
+        if self.depth == MAX_DEPTH || self.steps_left == 0 {
             self.problem.get_or_insert_with(|| "it is nested too deep".into());
             return false;
         }
-        self.depth += 1;
+        (self.depth, self.steps_left) = (self.depth + 1, self.steps_left - 1);
         true
     }
 

@@ -37,7 +37,7 @@ struct Callee {
 /// What the file says of its types, and of the functions that have been followed so far.
 #[derive(Default)]
 pub struct Known {
-    enums: HashSet<String>,
+    harmless_types: HashSet<String>,
     functions: HashMap<String, Vec<Callee>>,
 }
 
@@ -47,12 +47,16 @@ impl Known {
         let bare = type_name.split(['(', '[']).next().and_then(|name| name.rsplit('.').next());
         let word = bare.and_then(|bare| bare.split_whitespace().next()).unwrap_or_default();
         let name = word.trim_matches('"').to_ascii_lowercase();
-        self.enums.contains(&name)
-            || HARMLESS_TYPES.split_ascii_whitespace().any(|listed| listed == name.trim_start_matches('_'))
+        self.harmless_types.contains(&name)
+            || HARMLESS_TYPES
+                .split_ascii_whitespace()
+                .any(|listed| listed == name.trim_start_matches('_'))
     }
 
     fn is_harmless_type(&self, type_name: Option<&TypeName>) -> bool {
-        let name = type_name.filter(|name| !name.pct_type).and_then(|name| strings(&name.names).next_back());
+        let name = type_name
+            .filter(|name| !name.pct_type)
+            .and_then(|name| strings(&name.names).next_back());
         name.is_some_and(|name| self.is_harmless(name))
     }
 
@@ -77,7 +81,8 @@ fn is_passed(parameter: &&FunctionParameter) -> bool {
 /// What a later definition must share with an earlier one to replace it.
 fn signature(definition: &Definition) -> (&[String], Vec<&str>) {
     let types = definition.parameters.iter().filter(is_passed);
-    let types = types.filter_map(|parameter| strings(&parameter.arg_type.as_ref()?.names).next_back());
+    let types =
+        types.filter_map(|parameter| strings(&parameter.arg_type.as_ref()?.names).next_back());
     (&definition.name, types.collect())
 }
 
@@ -88,19 +93,29 @@ impl Routines {
         self.text_count += 1;
         definition::find(sql, first_line, &mut |found| match found {
             Found::Routine(definition) => self.definitions.push((number, *definition)),
-            Found::Enum(name) => drop(self.known.enums.insert(name.to_ascii_lowercase())),
-            Found::Unreadable { line, why } => self.audits.entry(number).or_default().skipped.push((line, why)),
+            Found::Type { name, made_of } => {
+                if made_of.iter().all(|part| self.known.is_harmless_type(Some(part))) {
+                    self.known.harmless_types.insert(name.to_ascii_lowercase());
+                }
+            }
+            Found::Unreadable { line, why } => {
+                self.audits.entry(number).or_default().skipped.push((line, why))
+            }
         });
     }
 
     /// By the number of the text, counted from 0 in the order in which they were added.
     pub fn audit(mut self) -> BTreeMap<usize, Audit> {
         let definitions = || self.definitions.iter().map(|(_, definition)| definition);
-        let names: Vec<_> = definitions().map(|one| one.name[one.name.len() - 1].to_lowercase()).collect();
+        let names: Vec<_> =
+            definitions().map(|one| one.name[one.name.len() - 1].to_lowercase()).collect();
         let bodies: Vec<_> = definitions().map(|one| one.body.to_lowercase()).collect();
         let outlines = names.iter().zip(&bodies).map(|(name, body)| Outline {
             name,
-            calls: pattern!(r#"([\w$]+)"?\s*\("#).captures_iter(body).map(|call| call.extract::<1>().1[0]).collect(),
+            calls: pattern!(r#"([\w$]+)"?\s*\("#)
+                .captures_iter(body)
+                .map(|call| call.extract::<1>().1[0])
+                .collect(),
             may_hold_sql: may_run_sql(body),
         });
         let latest: HashMap<_, _> = definitions().map(signature).zip(0..).collect();
@@ -122,7 +137,12 @@ impl Routines {
 }
 
 /// Gives a summary, if the routine could be followed from end to end.
-fn follow(definition: &Definition, position: usize, known: &Known, audit: &mut Audit) -> Option<Summary> {
+fn follow(
+    definition: &Definition,
+    position: usize,
+    known: &Known,
+    audit: &mut Audit,
+) -> Option<Summary> {
     let Definition { body, line, language, .. } = definition;
     let name = definition.name.join(".");
     let title = match language.as_str() {
@@ -136,7 +156,7 @@ fn follow(definition: &Definition, position: usize, known: &Known, audit: &mut A
             return None;
         }
     };
-    let mut flow = Flow::new(&name, title, definition.is_security_definer);
+    let mut flow = Flow::new(&name, title, definition.is_security_definer, body);
     flow.blank.body_offset = line - 1;
     flow.summary = Summary::new(position);
     // The Python audit counts lines from the start of the body.
@@ -146,7 +166,8 @@ fn follow(definition: &Definition, position: usize, known: &Known, audit: &mut A
         "PL/Python" => python::audit_body(body, &mut flow),
         _ => {
             let is_sql = title == "SQL";
-            let function = plpgsql::Function { body, first_line: *line, is_sql, outputs: &outputs, harmless };
+            let function =
+                plpgsql::Function { body, first_line: *line, is_sql, outputs: &outputs, harmless };
             plpgsql::audit(function, known, &mut flow)
         }
     };
@@ -166,7 +187,12 @@ fn follow(definition: &Definition, position: usize, known: &Known, audit: &mut A
 }
 
 /// Gives the names of the OUT parameters, and of those whose type can hold no SQL.
-fn bind(definition: &Definition, line: usize, known: &Known, flow: &mut Flow) -> (Vec<String>, HashSet<String>) {
+fn bind(
+    definition: &Definition,
+    line: usize,
+    known: &Known,
+    flow: &mut Flow,
+) -> (Vec<String>, HashSet<String>) {
     let (mut outputs, mut harmless) = (Vec::new(), HashSet::new());
     for (number, parameter) in (1..).zip(&definition.parameters) {
         let position = format!("${number}");

@@ -55,9 +55,7 @@ impl Summary {
     }
 
     pub fn add_run(&mut self, sql: &Text) {
-        let is_parameter = |part: &Part| {
-            matches!(part, Part::Input(input) if input.parameter.is_some_and(|one| one.function == self.function))
-        };
+        let is_parameter = |part: &Part| matches!(part, Part::Input(input) if input.parameter.is_some_and(|one| one.function == self.function));
         if let Some(sql) = sql.only(|parts| parts.iter().any(is_parameter)) {
             self.runs = Some(Text::any(self.runs.take().into_iter().chain([sql])));
         }
@@ -67,7 +65,9 @@ impl Summary {
     pub fn bind(&self, arguments: &Arguments) -> Vec<Text> {
         let value = |(position, name): (usize, &String)| {
             if self.variadic == Some(position) {
-                return Text::any(arguments.all().skip(position.min(arguments.unnamed.len())).cloned());
+                return Text::any(
+                    arguments.all().skip(position.min(arguments.unnamed.len())).cloned(),
+                );
             }
             let given = arguments.by_name(name).or(arguments.unnamed.get(position));
             given.or(arguments.rest.as_ref()).cloned().unwrap_or_else(Text::harmless)
@@ -78,7 +78,9 @@ impl Summary {
     /// `name` and `line` are the call's, and go into each input's path.
     pub fn results_of(&self, values: &[Text], name: &str, line: usize) -> Vec<(String, Text)> {
         let step = format!("{name}()");
-        let result = |value: &Text| value.called_with(self.function, values, Part::clone).through(&step, line);
+        let result = |value: &Text| {
+            value.called_with(self.function, values, Part::clone).through(&step, line)
+        };
         self.results.iter().map(|(column, value)| (column.clone(), result(value))).collect()
     }
 

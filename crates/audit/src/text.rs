@@ -43,13 +43,16 @@ impl Text {
 
     pub fn input(origin: Origin, name: &str, line: usize) -> Self {
         let path = vec![Step { name: name.into(), line }];
-        let input = Input { origin, quoting: Quoting::None, is_wrapped: false, path, parameter: None };
+        let input =
+            Input { origin, quoting: Quoting::None, is_wrapped: false, path, parameter: None };
         Part::Input(input.into()).into()
     }
 
     /// The same, as what callers pass at this position.
     pub fn as_parameter(&self, function: usize, position: usize) -> Self {
-        self.changed(|input| input.parameter = Some(Parameter { function, position, is_whole: true }))
+        self.changed(|input| {
+            input.parameter = Some(Parameter { function, position, is_whole: true })
+        })
     }
 
     pub fn with_keys(self, by_key: HashMap<String, Text>) -> Self {
@@ -81,7 +84,8 @@ impl Text {
 
     /// The variants that are wanted, if there are any.
     pub fn only(&self, mut is_wanted: impl FnMut(&[Part]) -> bool) -> Option<Self> {
-        let kept: Vec<_> = self.variants.iter().filter(|one| is_wanted(&one.parts)).cloned().collect();
+        let kept: Vec<_> =
+            self.variants.iter().filter(|one| is_wanted(&one.parts)).cloned().collect();
         (!kept.is_empty()).then(|| Self::of(kept))
     }
 
@@ -89,7 +93,9 @@ impl Text {
         let (ones, others) = (&self.variants, &next.variants);
         let join = |one: usize, other: usize| Rc::new(ones[one].then(&others[other]));
         match ones.len() * others.len() {
-            pairs @ ..=MAX_PAIRS => Self::of((0..pairs).map(|at| join(at / others.len(), at % others.len()))),
+            pairs @ ..=MAX_PAIRS => {
+                Self::of((0..pairs).map(|at| join(at / others.len(), at % others.len())))
+            }
             _ => {
                 // Each also meets the other side's first, which holds the most inputs.
                 let with_first = (0..ones.len()).map(|at| join(at, 0));
@@ -105,7 +111,9 @@ impl Text {
     pub fn any(texts: impl IntoIterator<Item = Self>) -> Self {
         let texts: Vec<_> = texts.into_iter().collect();
         match &texts[..] {
-            [first, rest @ ..] if rest.iter().all(|one| Rc::ptr_eq(&one.variants, &first.variants)) => {
+            [first, rest @ ..]
+                if rest.iter().all(|one| Rc::ptr_eq(&one.variants, &first.variants)) =>
+            {
                 first.clone()
             }
             _ => Self::of(texts.iter().flat_map(|text| text.variants.iter().cloned())),
@@ -146,7 +154,12 @@ impl Text {
     }
 
     /// Puts a call's arguments where the function's parameters stand. `other` gives the other inputs.
-    pub fn called_with(&self, function: usize, arguments: &[Self], other: fn(&Part) -> Part) -> Self {
+    pub fn called_with(
+        &self,
+        function: usize,
+        arguments: &[Self],
+        other: fn(&Part) -> Part,
+    ) -> Self {
         if !self.has_input() {
             return self.clone();
         }
@@ -155,7 +168,8 @@ impl Text {
             let Some(parameter) = input.parameter.filter(|one| one.function == function) else {
                 return other(part).into();
             };
-            let argument = arguments.get(parameter.position).cloned().unwrap_or_else(Self::harmless);
+            let argument =
+                arguments.get(parameter.position).cloned().unwrap_or_else(Self::harmless);
             let argument = match input.quoting {
                 Quoting::None if parameter.is_whole => argument,
                 Quoting::None => argument.derived(),

@@ -64,13 +64,15 @@ struct Undo {
 pub struct Variables {
     own: HashMap<String, Text>,
     /// Those of the functions around this one, outermost first.
-    outer: Vec<HashMap<String, Text>>,
+    outer: Vec<(HashMap<String, Text>, Vec<Undo>)>,
     open: Vec<Undo>,
 }
 
 impl Variables {
     pub fn get(&self, name: &str) -> Option<&Text> {
-        self.own.get(name).or_else(|| self.outer.iter().rev().find_map(|scope| scope.get(name)))
+        self.own
+            .get(name)
+            .or_else(|| self.outer.iter().rev().find_map(|(scope, _)| scope.get(name)))
     }
 
     pub fn set(&mut self, name: &str, value: Text) {
@@ -88,11 +90,11 @@ impl Variables {
     }
 
     pub fn enter_function(&mut self) {
-        self.outer.push(std::mem::take(&mut self.own));
+        self.outer.push((std::mem::take(&mut self.own), std::mem::take(&mut self.open)));
     }
 
     pub fn leave_function(&mut self) {
-        self.own = self.outer.pop().unwrap_or_default();
+        (self.own, self.open) = self.outer.pop().unwrap_or_default();
     }
 
     pub fn apply(&mut self, checks: &[Check]) {
@@ -127,7 +129,9 @@ impl Variables {
     pub fn rewind_arm(&mut self) -> Branch {
         let mut arm = self.rewind();
         if let Some(choice) = self.open.last() {
-            for (name, value) in choice.earlier.keys().filter_map(|name| self.own.get_key_value(name)) {
+            for (name, value) in
+                choice.earlier.keys().filter_map(|name| self.own.get_key_value(name))
+            {
                 arm.changes.entry(name.clone()).or_insert_with(|| value.clone());
             }
             arm.fixed.extend(choice.fixed.iter().cloned());
@@ -137,7 +141,8 @@ impl Variables {
 
     /// Goes on from the end of any of these paths.
     pub fn join(&mut self, ends: &[Branch]) {
-        let given = |value: &Text, end: &Branch| value.given(if ends.len() > 1 { &end.fixed } else { &[] });
+        let given =
+            |value: &Text, end: &Branch| value.given(if ends.len() > 1 { &end.fixed } else { &[] });
         let mut by_name = HashMap::<&str, Vec<Text>>::new();
         for end in ends {
             for (name, value) in &end.changes {

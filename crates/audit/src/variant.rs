@@ -11,6 +11,7 @@ use crate::Step;
 const FEW_VARIANTS: usize = 8;
 /// Beyond so many, a variant is kept only for a new kind of input or place.
 const MANY_VARIANTS: usize = 256;
+const TEMPLATE_PARTS: usize = 8;
 const MAX_PARTS: usize = 400;
 /// What a variant with too many parts keeps at each end.
 const END_PARTS: usize = 100;
@@ -75,7 +76,9 @@ pub struct Variant {
 
 impl Variant {
     pub fn inputs(&self) -> impl Iterator<Item = &Rc<Input>> {
-        self.parts.iter().filter_map(|part| if let Part::Input(input) = part { Some(input) } else { None })
+        self.parts
+            .iter()
+            .filter_map(|part| if let Part::Input(input) = part { Some(input) } else { None })
     }
 
     pub fn then(&self, next: &Self) -> Self {
@@ -84,7 +87,8 @@ impl Variant {
             other => other.clone(),
         };
         let first = self.parts.iter().map(|part| beside(&next.fixed, part));
-        let parts: Vec<_> = first.chain(next.parts.iter().map(|part| beside(&self.fixed, part))).collect();
+        let parts: Vec<_> =
+            first.chain(next.parts.iter().map(|part| beside(&self.fixed, part))).collect();
         Self {
             parts: if parts.len() > MAX_PARTS { shortened(&parts) } else { parts },
             fixed: next.fixed.iter().chain(&self.fixed).take(MAX_FIXED).cloned().collect(),
@@ -137,27 +141,40 @@ fn landing(input: &Input, context: Context, by_name: bool) -> Trait<'_> {
     Trait::Landing(name, input.origin, input.quoting, input.is_wrapped, context)
 }
 
+fn may_have_placeholders(part: &Part) -> bool {
+    matches!(part, Part::Known(text) if text.contains(['{', '%']))
+}
+
 /// Each `if` could double the variants, so of many only those stay that bring something new.
 pub fn pruned(mut variants: Vec<Rc<Variant>>) -> Vec<Rc<Variant>> {
     if variants.len() > 1 {
         let mut seen = HashSet::new();
         variants.retain(|variant| {
-            seen.insert((!matches!(variant.parts[..], [Part::Harmless])).then_some(Rc::as_ptr(variant)))
+            seen.insert(
+                (!matches!(variant.parts[..], [Part::Harmless])).then_some(Rc::as_ptr(variant)),
+            )
         });
     }
     if variants.len() <= FEW_VARIANTS {
         return variants;
     }
-    variants.sort_by_cached_key(|variant| Reverse((variant.inputs().count(), variant.parts.len())));
+    variants.sort_by_cached_key(|variant| {
+        let is_template = variant.parts.iter().take(TEMPLATE_PARTS).any(may_have_placeholders);
+        Reverse((variant.inputs().count(), is_template, variant.parts.len()))
+    });
     let (mut seen, mut kept) = (HashSet::new(), Vec::new());
     for variant in &variants {
         let has_room = kept.len() < MANY_VARIANTS;
+        // Long texts are costly to keep, and are seldom templates.
+        let may_be_template =
+            has_room && (variant.parts.len() <= TEMPLATE_PARTS || kept.len() < FEW_VARIANTS / 2);
         let (mut context, known) = (Context::default(), seen.len());
         for part in &variant.parts {
             match part {
                 Part::Input(input) => seen.extend([landing(input, context, has_room)]),
                 Part::Known(text)
-                    if has_room && (variant.parts.len() == 1 || text.contains(['{', '%'])) =>
+                    if may_be_template
+                        && (variant.parts.len() == 1 || may_have_placeholders(part)) =>
                 {
                     seen.insert(Trait::Template(text.as_ptr(), variant.fixed.is_empty()));
                 }

@@ -64,7 +64,11 @@ impl Unread {
             .filter(|(count, _)| *count > 0)
             .map(|(count, noun)| format!("{count} {noun}{}", if *count > 1 { "s" } else { "" }))
             .collect();
-        if amounts.is_empty() { String::new() } else { format!(" Unread: {}.", amounts.join(" and ")) }
+        if amounts.is_empty() {
+            String::new()
+        } else {
+            format!(" Unread: {}.", amounts.join(" and "))
+        }
     }
 }
 

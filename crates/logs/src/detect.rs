@@ -33,6 +33,9 @@ pub fn of_file(sample: &[u8]) -> Option<Format> {
     if lines(sample).next().is_some_and(table::is_header) {
         return Some(Format::Table);
     }
+    if lines(sample).any(syslog::is_bare_part) {
+        return Some(Format::Syslog);
+    }
     let script = pattern!(
         r"(?i)\A\s*(--|/\*|\\|",
         r"(select|insert|update|delete|with|create|alter|drop|set|begin|do|copy|grant)\s)"

@@ -128,9 +128,9 @@ pub fn read(
         let is_last = outcome.as_ref().map_or(true, |&count| count < wanted);
         let new = &mut stream.buffer[held..];
         // Beside line feeds, a carriage return is part of a statement.
-        if *ends_lines_with_cr.get_or_insert_with(|| {
-            new.contains(&b'\r') && !new.trim_ascii_end().contains(&b'\n')
-        }) {
+        if *ends_lines_with_cr
+            .get_or_insert_with(|| new.contains(&b'\r') && !new.trim_ascii_end().contains(&b'\n'))
+        {
             new.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
         }
         if !stream.has_format() {

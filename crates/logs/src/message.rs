@@ -132,7 +132,9 @@ fn read_statement(message: &[u8], source: Source, sink: &mut Sink) -> bool {
     let timed = after_duration(message);
     let message = timed.unwrap_or(message);
     // Without a duration, these words begin somebody's prose.
-    if timed.is_none() && [&b"parse "[..], b"bind ", b"plan:"].iter().any(|word| message.starts_with(word)) {
+    if timed.is_none()
+        && [&b"parse "[..], b"bind ", b"plan:"].iter().any(|word| message.starts_with(word))
+    {
         return false;
     }
     if let Some(statement) = message.strip_prefix(b"statement:") {

@@ -9,8 +9,9 @@ use sqlguard_shape::lexer::Lexer;
 use crate::{lines, pattern};
 
 pub fn statement(plan: &[u8]) -> Option<Cow<'_, [u8]>> {
-    let opening = pattern!(r#"\A\s*(\{\s*"Query Text": |Query Text: |<explain[^>]*>\s*<Query-Text>)"#)
-        .find(plan)?;
+    let opening =
+        pattern!(r#"\A\s*(\{\s*"Query Text": |Query Text: |<explain[^>]*>\s*<Query-Text>)"#)
+            .find(plan)?;
     let rest = &plan[opening.end()..];
     if opening.as_bytes().ends_with(b">") {
         return Some(from_xml(&rest[..memchr::memchr(b'<', rest)?]).into());

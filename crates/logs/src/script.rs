@@ -69,7 +69,8 @@ impl Parser for Script {
             sink.damage("a string, quoted name or comment is never closed");
         }
         self.copy_data = reads_data.then_some(sink.position);
-        let (statement, source) = (text[..length].trim_ascii_end(), Source::Fields(Session::default()));
+        let (statement, source) =
+            (text[..length].trim_ascii_end(), Source::Fields(Session::default()));
         let extent = if self.is_lost { Extent::Doubtful } else { Extent::Whole };
         sink.with_extent(extent, |sink| sink.statement(statement, mention, source));
         Some(length)

@@ -72,7 +72,8 @@ impl<'a> Source<'a> {
             if parts[1].is_some() && !fields[1].is_empty() {
                 continue;
             }
-            for (field, part) in fields.iter_mut().zip(parts).filter(|(field, _)| field.is_empty()) {
+            for (field, part) in fields.iter_mut().zip(parts).filter(|(field, _)| field.is_empty())
+            {
                 *field = part.map_or(b"", |part| part.as_bytes());
             }
         }
@@ -122,7 +123,11 @@ impl Prefix {
                 Some(_) => ".*?",
             };
             // A role can hold an @, as in ann@example.com@shop.
-            let field = &if pattern.ends_with('@') { field.replacen(".*?", "[^@]*?", 1) } else { field.into() };
+            let field = &if pattern.ends_with('@') {
+                field.replacen(".*?", "[^@]*?", 1)
+            } else {
+                field.into()
+            };
             let name = field.strip_prefix("(?<").map(|named| named[..4].to_owned());
             let field = if name.is_some() && seen.contains(&name) { ".*?" } else { field };
             let padding =

@@ -58,7 +58,8 @@ impl<'a> Sink<'a> {
 
     pub fn statement(&mut self, text: &[u8], mention: Mention, source: Source) {
         let is_doubtful = self.extent != Extent::Whole && mention != Mention::Unparsed;
-        let text = if self.extent == Extent::Cut { closed(text) } else { text.into() };
+        let text =
+            if is_doubtful && self.extent == Extent::Cut { closed(text) } else { text.into() };
         let entry = Entry {
             statement: &text,
             mention: if is_doubtful { Mention::Partial } else { mention },

@@ -8,6 +8,9 @@ use crate::session::Source;
 use crate::sink::{Extent, Sink};
 use crate::{Parser, line_length, lines, pattern};
 
+/// Longer than any prefix.
+pub const MAX_PREFIX: usize = 4096;
+
 #[derive(Default)]
 pub struct Stderr {
     messages: Messages,
@@ -36,6 +39,13 @@ pub fn is_surely_postgres(line: &[u8]) -> bool {
         r"(LOG|STATEMENT):  |\bLOG: (duration:|statement:|execute|AUDIT:) |\d\d:\d\d.*\bSTATEMENT: "
     );
     sure.is_match(line)
+}
+
+/// Of the text's first line, or nothing if more text is needed.
+fn has_label(text: &[u8], is_last: bool) -> Option<bool> {
+    let start = &text[..text.len().min(MAX_PREFIX)];
+    let line = &start[..line_length(start, is_last || start.len() == MAX_PREFIX)?];
+    Some(split_line(line).is_some())
 }
 
 /// Whether `line` goes on with the record that begins with `head`.
@@ -78,16 +88,25 @@ impl Parser for Stderr {
     fn take(&mut self, text: &[u8], is_last: bool, sink: &mut Sink) -> Option<usize> {
         let head = &text[..line_length(text, is_last)?];
         let mut length = head.len();
-        let next = loop {
+        while text.get(length).map_or(!is_last, u8::is_ascii_whitespace) {
             let line = &text[length..length + line_length(&text[length..], is_last)?];
-            if line.is_empty() || !line[0].is_ascii_whitespace() || !continues(head, line) {
-                break line;
+            if !continues(head, line) {
+                break;
             }
             length += line.len();
-        };
+        }
         let Some((prefix, label, rest)) = split_line(head).filter(|_| head[0] != b'\t') else {
             self.pass_over(&text[..length], sink);
             return Some(length);
+        };
+        let extent = match &text[length..] {
+            [] if !text.ends_with(b"\n") => Extent::Doubtful,
+            [] => Extent::Whole,
+            // A line that begins as this one does has a prefix, and needs no closer look.
+            next if prefix.len() > 8 && next.starts_with(&prefix[..8]) => Extent::Whole,
+            next if self.is_initialising || has_label(next, is_last)? => Extent::Whole,
+            // It may be more of this record, and have lost its tab. It is reported in its turn.
+            _ => Extent::Cut,
         };
         let mut content = &text[head.len() - rest.len()..length];
         if length > head.len() {
@@ -100,15 +119,6 @@ impl Parser for Stderr {
         }
         // Only the real server listens on the network.
         self.is_initialising = self.is_initialising && !content.starts_with(b"listening on IP");
-        let extent = match next {
-            [] if !text.ends_with(b"\n") => Extent::Doubtful,
-            [] => Extent::Whole,
-            // A line that begins as this one does has a prefix, and needs no closer look.
-            _ if prefix.len() > 8 && next.starts_with(&prefix[..8]) => Extent::Whole,
-            _ if split_line(next).is_some() || self.is_initialising => Extent::Whole,
-            // It may be more of this record, and have lost its tab. It is reported in its turn.
-            _ => Extent::Cut,
-        };
         let (messages, source) = (&mut self.messages, Source::Prefix(prefix));
         sink.with_extent(extent, |sink| {
             messages.read(label, content.trim_ascii_end(), source, sink);

@@ -141,7 +141,8 @@ impl Streams {
         for (name, mut stream) in std::mem::take(self).by_name {
             stream.drain(true, sink);
             stream.drop_text();
-            if let Some(position) = stream.dropped.filter(|_| stream.has_format() || name.is_empty())
+            if let Some(position) =
+                stream.dropped.filter(|_| stream.has_format() || name.is_empty())
             {
                 sink.position = position;
                 sink.damage("the text from here on is no PostgreSQL log with English messages");

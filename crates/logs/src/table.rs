@@ -26,7 +26,7 @@ pub struct Table {
 
 fn columns(header: &[u8]) -> Option<Columns> {
     let mut fields = Vec::new();
-    csvlog::split(header, true, &mut fields);
+    let Split::Length(_) = csvlog::split(header, true, &mut fields) else { return None };
     let find = |names: &[&str]| {
         names.iter().find_map(|name| {
             let is_named = |field: &Range<usize>| {

@@ -4,12 +4,44 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use sqlguard_logs::{Event, Format, Prefix, read};
 
-const FORMATS: [Format; 4] = [Format::Stderr, Format::Csv, Format::Json, Format::Script];
-const FRAGMENTS: &str = "\n|\n\t|\r\n|\"|,|'|;|\\|\\.|$$|(|é|/*|--|LOG:  statement: |ERROR:  |STATEMENT:  |AUDIT: |duration: 1 ms  |execute a: |copy t from stdin|2026-01-01 00:00:00 UTC,|{\"timestamp\":|1767225600.000 |a@b |%q%-5u";
+const FORMATS: [Format; 7] = [
+    Format::Stderr,
+    Format::Csv,
+    Format::Json,
+    Format::Script,
+    Format::Syslog,
+    Format::Container,
+    Format::Table,
+];
+const FRAGMENTS: &str = "\n|\n\t|\r\n|\"|,|'|;|\\|\\.|$$|(|é|/*|--|LOG:  statement: |ERROR:  |STATEMENT:  |AUDIT: |duration: 1 ms  |execute a: |copy t from stdin|2026-01-01 00:00:00 UTC,|{\"timestamp\":|1767225600.000 |a@b |%q%-5u| |DETAIL:  |[7-2] ";
+/// The marks of the formats that wrap a log.
+const WRAPPINGS: &str = "\n|\n |\t|{|}|[|]|,|\"|:|1|null|{\"events\":[|{\"log\":\"|\\n\"}|{\"textPayload\":\"|\"}|{\"record\":|{\"errorLevel\":\"LOG\",\"message\":\"|{\"__REALTIME_TIMESTAMP\":\"99999999999999999\",\"MESSAGE\":\"|Mar  3 10:00:01 h postgres[7]: |2026-01-01T00:00:00Z |app[postgres.1]: |stderr P |[1-1] |[1-2] |[2] |#012|#011|message,timestamp\n|LOG:  |STATEMENT: x|statement: x|duration: 1 ms  plan:|Query Text: |<explain><Query-Text>| (cost=1..2 rows=1 width=1)|é";
+const HEADER: &str = "Mar  3 10:00:01 db1 postgres";
+
+fn made_of(fragments: &'static str) -> impl Strategy<Value = String> {
+    let fragment = prop::sample::select(fragments.split('|').collect::<Vec<_>>());
+    prop::collection::vec(fragment, 0..30).prop_map(|parts| parts.concat())
+}
 
 fn fragments() -> impl Strategy<Value = String> {
-    let fragment = prop::sample::select(FRAGMENTS.split('|').collect::<Vec<_>>());
-    prop::collection::vec(fragment, 0..30).prop_map(|parts| parts.concat())
+    made_of(FRAGMENTS)
+}
+
+/// The lines that the server and rsyslog make of one message.
+fn syslog_lines(process: usize, message: &str) -> Vec<String> {
+    let mut parts = Vec::new();
+    for mut line in message.split('\n').filter(|line| !line.is_empty()) {
+        while !line.is_empty() {
+            let mut end = line.floor_char_boundary(900);
+            if line[end..].starts_with(|next: char| !next.is_whitespace()) {
+                end = line[..end].rfind(char::is_whitespace).filter(|&at| at > 0).unwrap_or(end);
+            }
+            let text = line[..end].replace('\t', "#011").replace('\r', "#015");
+            parts.push(format!("{HEADER}[{process}]: [1-{}] {text}\n", parts.len() + 1));
+            line = &line[end..];
+        }
+    }
+    parts
 }
 
 /// As the server writes it.
@@ -83,9 +115,58 @@ proptest! {
     }
 
     #[test]
+    fn syslogs_parts_are_joined_however_they_interleave(texts in prop::collection::vec((fragments(), 0..2000_usize, fragments()), 1..4), turns in any::<[u8; 32]>()) {
+        let statements: Vec<_> = texts.iter().map(|(one, gap, other)| format!("select {one}{}{other} 1", "x".repeat(*gap))).collect();
+        let mut lines: Vec<_> = statements.iter().enumerate().map(|(process, sql)| syslog_lines(process, &record(Format::Stderr, sql)).into_iter()).collect();
+        let order = (0..lines.len()).chain(turns.map(|turn| usize::from(turn) % statements.len()));
+        let mut log: String = order.filter_map(|process| lines[process].next()).collect();
+        log.extend(lines.into_iter().flatten());
+        // A cut before a tab looks like a newline.
+        let (read, damage) = events(log.as_bytes(), None);
+        let blurred = |texts: Vec<String>| texts.iter().map(|text| text.replace('\t', "\n")).collect::<Vec<_>>();
+        prop_assert_eq!((blurred(read), damage), (blurred(statements), vec![]));
+    }
+
+    #[test]
+    fn a_lost_part_is_reported(lost in 0..3_usize) {
+        let mut lines = syslog_lines(7, &record(Format::Stderr, "select 1\n,2\n,3\n,4"));
+        lines.remove(lost);
+        prop_assert_eq!(events(lines.concat().as_bytes(), None).1, [1]);
+    }
+
+    #[test]
+    fn a_wrapped_log_gives_its_statements(texts in prop::collection::vec(fragments(), 1..5), size in 120..200_usize, format in prop::sample::select(&FORMATS[..3])) {
+        let statements: Vec<_> = texts.iter().map(|text| format!("select {text} 1")).collect();
+        let log: String = statements.iter().map(|sql| record(format, sql)).collect();
+        let characters: Vec<_> = log.chars().collect();
+        let docker: String = characters.chunks(size).map(|piece| format!("{}\n", serde_json::json!({"log": String::from_iter(piece), "stream": "stderr"}))).collect();
+        let compose: String = log.split_inclusive('\n').map(|line| format!("db-1  | {line}")).collect();
+        for wrapped in [docker, compose] {
+            prop_assert_eq!(events(wrapped.as_bytes(), None), (statements.clone(), vec![]));
+        }
+    }
+
+    #[test]
+    fn a_json_array_is_whole_across_the_readers_chunks(slack in 0..300_usize, is_pretty: bool) {
+        let statements = vec![format!("select {}", "x".repeat((256 << 10) - slack)), "select 2".into()];
+        let entries: Vec<_> = statements.iter().map(|sql| serde_json::json!({"message": record(Format::Stderr, sql)})).collect();
+        let export = serde_json::json!({"events": entries, "next": [1]});
+        let log = if is_pretty { format!("{export:#}") } else { export.to_string() };
+        prop_assert!(events(log.as_bytes(), None) == (statements, vec![]));
+    }
+
+    #[test]
+    fn any_wrapping_is_read_to_its_end(texts in prop::collection::vec(made_of(WRAPPINGS), 20)) {
+        for (text, format) in texts.iter().flat_map(|text| FORMATS.map(Some).into_iter().chain([None]).map(move |format| (text, format))) {
+            let lines = text.split('\n').count() as u64;
+            prop_assert!(events(text.as_bytes(), format).1.iter().all(|line| (1..=lines).contains(line)));
+        }
+    }
+
+    #[test]
     fn any_bytes_are_read_to_their_end(text in fragments(), noise in any::<Vec<u8>>(), format in prop::option::of(prop::sample::select(&FORMATS[..]))) {
         let bytes = [text.as_bytes(), &noise, text.as_bytes()].concat();
-        let lines = bytes.split(|&byte| byte == b'\n').count() as u64;
+        let lines = bytes.split(|byte| b"\r\n".contains(byte)).count() as u64;
         prop_assert!(events(&bytes, format).1.iter().all(|line| (1..=lines).contains(line)));
         let _ = Prefix::new(&text);
     }

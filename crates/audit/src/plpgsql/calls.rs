@@ -17,7 +17,8 @@ const HARMLESS_FUNCTIONS: &str = "count sum avg length char_length octet_length 
     pg_typeof pg_get_serial_sequence generate_series generate_subscripts array_upper array_lower
     array_position position strpos row_number hashtext to_regrole to_regnamespace to_regproc to_regprocedure";
 /// These give their first argument back, as far as SQL's syntax goes.
-const TRANSPARENT_FUNCTIONS: &str = "lower upper btrim ltrim rtrim unnest max min array_agg array_remove";
+const TRANSPARENT_FUNCTIONS: &str =
+    "lower upper btrim ltrim rtrim unnest max min array_agg array_remove";
 
 fn among(name: &str, list: &str) -> bool {
     list.split_ascii_whitespace().any(|listed| listed == name)
@@ -52,7 +53,9 @@ impl Walker<'_> {
         }
         let mut results = Summary::default();
         for callee in self.known.callees(&qualified, values.len()) {
-            for (column, (name, value)) in self.call_own(callee, name, &arguments).into_iter().enumerate() {
+            for (column, (name, value)) in
+                self.call_own(callee, name, &arguments).into_iter().enumerate()
+            {
                 results.add_result(column, &name, value);
             }
         }
@@ -69,8 +72,10 @@ impl Walker<'_> {
         }
         // The callee's own finding covers an argument that anybody could give it directly.
         let is_covered = |value: &Text| is_handed_on(value) && !self.flow.blank.security_definer;
-        let own: Vec<_> =
-            values.iter().map(|value| if is_covered(value) { Text::harmless() } else { value.clone() }).collect();
+        let own: Vec<_> = values
+            .iter()
+            .map(|value| if is_covered(value) { Text::harmless() } else { value.clone() })
+            .collect();
         if let Some(sql) = callee.run_by(&own) {
             self.report(&sql, name);
         }
@@ -92,14 +97,20 @@ impl Walker<'_> {
                 _ => first,
             },
             "array_append" | "array_prepend" | "array_cat" => Text::any(values.to_vec()),
-            "replace" if (given(1), given(2)) == (Some("'"), Some("''")) => first.quoted(Quoting::Doubled),
-            "replace" if let (Some(old), Some(new)) = (given(1).filter(|old| !old.is_empty()), values.get(2)) => {
+            "replace" if (given(1), given(2)) == (Some("'"), Some("''")) => {
+                first.quoted(Quoting::Doubled)
+            }
+            "replace"
+                if let (Some(old), Some(new)) =
+                    (given(1).filter(|old| !old.is_empty()), values.get(2)) =>
+            {
                 first.replacing(old, new)
             }
             // All but a fixed set of characters are taken out.
             "regexp_replace"
-                if given(1).is_some_and(|pattern| pattern.starts_with("[^") || pattern.starts_with("\\W"))
-                    && given(3).is_some_and(|flags| flags.contains('g')) =>
+                if given(1).is_some_and(|pattern| {
+                    pattern.starts_with("[^") || pattern.starts_with("\\W")
+                }) && given(3).is_some_and(|flags| flags.contains('g')) =>
             {
                 Text::harmless()
             }
@@ -128,7 +139,10 @@ fn format(template: &Text, arguments: &[Text]) -> Text {
             let Some(kind) = found.get(2).filter(|kind| kind.as_str() != "%") else {
                 return Text::known(&found[0]);
             };
-            next = found.get(1).and_then(|position| position.as_str().parse().ok()).unwrap_or(next.saturating_add(1));
+            next = found
+                .get(1)
+                .and_then(|position| position.as_str().parse().ok())
+                .unwrap_or(next.saturating_add(1));
             // VARIADIC passes them all in the last.
             let argument = arguments.get(next.wrapping_sub(1)).or(arguments.last());
             let argument = argument.cloned().unwrap_or_else(Text::harmless);

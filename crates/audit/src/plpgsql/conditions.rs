@@ -17,9 +17,13 @@ fn subject(mut node: &Node) -> Option<String> {
         node = match kind(node)? {
             NodeEnum::ColumnRef(column) => return Some(names(&column.fields).join(".")),
             NodeEnum::ParamRef(parameter) => return Some(format!("${}", parameter.number)),
-            NodeEnum::TypeCast(cast) if cast.type_name.as_ref()?.typmods.is_empty() => cast.arg.as_ref()?,
+            NodeEnum::TypeCast(cast) if cast.type_name.as_ref()?.typmods.is_empty() => {
+                cast.arg.as_ref()?
+            }
             NodeEnum::CoalesceExpr(call) => call.args.first()?,
-            NodeEnum::FuncCall(call) if FOLDING_FUNCTIONS.contains(&names(&call.funcname).pop()?) => {
+            NodeEnum::FuncCall(call)
+                if FOLDING_FUNCTIONS.contains(&names(&call.funcname).pop()?) =>
+            {
                 match &call.args[..] {
                     [only] => only,
                     _ => return None,
@@ -31,7 +35,10 @@ fn subject(mut node: &Node) -> Option<String> {
 }
 
 fn is_anchored(pattern: &str) -> bool {
-    pattern.starts_with('^') && pattern.ends_with('$') && !pattern.contains(".*") && !pattern.contains(".+")
+    pattern.starts_with('^')
+        && pattern.ends_with('$')
+        && !pattern.contains(".*")
+        && !pattern.contains(".+")
 }
 
 impl Walker<'_> {
@@ -89,18 +96,24 @@ impl Walker<'_> {
     }
 
     fn operator_checks(&mut self, operation: &AExpr) -> Option<Checks> {
-        use AExprKind::{AexprDistinct, AexprIn, AexprNotDistinct, AexprOp, AexprOpAll, AexprOpAny};
+        use AExprKind::{
+            AexprDistinct, AexprIn, AexprNotDistinct, AexprOp, AexprOpAll, AexprOpAny,
+        };
         let (left, right) = (operation.lexpr.as_ref()?, operation.rexpr.as_ref()?);
         // In 'a' = x the variable comes second. In 'a' = ANY(x) it is not held to anything.
         let is_reversed = operation.kind() == AexprOp && constant(left).is_some();
         let (tested, against) = if is_reversed { (right, left) } else { (left, right) };
         Some(match (operation.kind(), names(&operation.name).pop()?) {
-            (AexprOp | AexprIn | AexprOpAny | AexprNotDistinct, "=") => self.comparison(tested, against),
+            (AexprOp | AexprIn | AexprOpAny | AexprNotDistinct, "=") => {
+                self.comparison(tested, against)
+            }
             (AexprOp, "<@") => self.comparison(left, right),
             (AexprOp | AexprIn | AexprOpAll, "<>") | (AexprDistinct, _) => {
                 self.comparison(tested, against).negated()
             }
-            (AexprOp, operator @ ("~" | "~*" | "!~" | "!~*")) if constant(right).is_some_and(is_anchored) => {
+            (AexprOp, operator @ ("~" | "~*" | "!~" | "!~*"))
+                if constant(right).is_some_and(is_anchored) =>
+            {
                 self.check_of(left).negated_if(operator.starts_with('!'))
             }
             _ => {
@@ -114,7 +127,11 @@ impl Walker<'_> {
     /// For a test of whether the first equals the second, or is among its items.
     pub(super) fn comparison(&mut self, tested: &Node, against: &Node) -> Checks {
         let checks = self.check_of(tested);
-        if self.value(against).has_input() { Checks::default() } else { checks }
+        // A function that the audit does not know may give anything.
+        let is_call = matches!(kind(against), Some(NodeEnum::FuncCall(_)));
+        let values = self.value(against);
+        let is_fixed = !values.has_input() && (!is_call || values.sole_text().is_some());
+        if is_fixed { checks } else { Checks::default() }
     }
 
     fn check_of(&mut self, tested: &Node) -> Checks {

@@ -25,7 +25,9 @@ pub fn names(list: &[Node]) -> Vec<&str> {
 
 pub fn constant(node: &Node) -> Option<&str> {
     match kind(node)? {
-        NodeEnum::AConst(value) if let Some(a_const::Val::Sval(text)) = &value.val => Some(&text.sval),
+        NodeEnum::AConst(value) if let Some(a_const::Val::Sval(text)) = &value.val => {
+            Some(&text.sval)
+        }
         _ => None,
     }
 }
@@ -35,7 +37,8 @@ fn chain(expression: &str) -> Option<Vec<&str>> {
     expression.match_indices("||").nth(LONG_CHAIN)?;
     let (mut tokens, mut operands) = (Tokens::new(expression, 1), Vec::new());
     loop {
-        operands.push(tokens.until("|| case from where and or is in like = <> != < > ~ -> ->> #> #>>"));
+        operands
+            .push(tokens.until("|| case from where and or is in like = <> != < > ~ -> ->> #> #>>"));
         if !tokens.eat("||") {
             return (tokens.is_done() && operands.len() > 1).then_some(operands);
         }
@@ -79,7 +82,11 @@ impl Walker<'_> {
             NodeEnum::TypeCast(cast) => {
                 let value = self.optional(&cast.arg);
                 let name = cast.type_name.as_ref().and_then(|name| names(&name.names).pop());
-                if name.is_some_and(|name| self.known.is_harmless(name)) { Text::harmless() } else { value }
+                if name.is_some_and(|name| self.known.is_harmless(name)) {
+                    Text::harmless()
+                } else {
+                    value
+                }
             }
             NodeEnum::AIndirection(indirection) => self.optional(&indirection.arg),
             NodeEnum::CollateClause(clause) => self.optional(&clause.arg),

@@ -62,7 +62,9 @@ pub fn audit(function: Function, known: &Known, flow: &mut Flow) -> Result<(), S
     for (names, origin) in
         [("new old", Origin::Stored), ("tg_table_name tg_table_schema tg_relname", Origin::Catalog)]
     {
-        names.split(' ').for_each(|name| flow.variables.introduce(name, Text::input(origin, name, line)));
+        names
+            .split(' ')
+            .for_each(|name| flow.variables.introduce(name, Text::input(origin, name, line)));
     }
     let mut walker = Walker {
         flow,
@@ -85,9 +87,9 @@ pub fn audit(function: Function, known: &Known, flow: &mut Flow) -> Result<(), S
 
 impl<'a> Walker<'a> {
     fn body(&mut self, body: &Body<'a>) -> Reach {
-        body.iter().map(|statement| self.statement(statement)).fold(Reach::GoesOn, |reach, next| {
-            if reach == Reach::GoesOn { next } else { reach }
-        })
+        body.iter()
+            .map(|statement| self.statement(statement))
+            .fold(Reach::GoesOn, |reach, next| if reach == Reach::GoesOn { next } else { reach })
     }
 
     fn statement(&mut self, statement: &Statement<'a>) -> Reach {
@@ -124,8 +126,14 @@ impl<'a> Walker<'a> {
         Reach::GoesOn
     }
 
-    fn block(&mut self, declarations: &[Declaration<'a>], body: &Body<'a>, handlers: &[Body<'a>]) -> Reach {
-        let hidden: Vec<_> = declarations.iter().map(|declaration| self.declare(declaration)).collect();
+    fn block(
+        &mut self,
+        declarations: &[Declaration<'a>],
+        body: &Body<'a>,
+        handlers: &[Body<'a>],
+    ) -> Reach {
+        let hidden: Vec<_> =
+            declarations.iter().map(|declaration| self.declare(declaration)).collect();
         let jumps = self.jumps.len();
         let mut reach = Reach::Ends;
         if handlers.is_empty() {
@@ -160,7 +168,11 @@ impl<'a> Walker<'a> {
     }
 
     fn set_harmless(&mut self, name: &str, is_harmless: bool) {
-        if is_harmless { self.harmless.insert(name.into()) } else { self.harmless.remove(name) };
+        if is_harmless {
+            self.harmless.insert(name.into())
+        } else {
+            self.harmless.remove(name)
+        };
     }
 
     /// Gives what is needed to bring back an outer variable that this one hides.
@@ -246,7 +258,10 @@ impl<'a> Walker<'a> {
             Rows::Execute(text) => {
                 let sql = self.evaluate(text);
                 self.run(&sql, "EXECUTE");
-                None
+                // The server keeps this setting as a list of names that it has checked.
+                let is_path =
+                    sql.sole_text().is_some_and(|sql| sql.eq_ignore_ascii_case("SHOW search_path"));
+                is_path.then(|| vec![(String::new(), Text::harmless())])
             }
             Rows::Cursor(name) => self.rows(&self.cursors.get(name)?.clone()),
             Rows::Numbers => Some(vec![(String::new(), Text::harmless())]),
@@ -256,9 +271,13 @@ impl<'a> Walker<'a> {
     fn give_back(&mut self, rows: Option<&Rows<'a>>) {
         let row = match rows {
             Some(rows) => self.rows(rows),
-            None => Some(self.outputs.iter().map(|name| (name.clone(), self.variable(name))).collect()),
+            None => {
+                Some(self.outputs.iter().map(|name| (name.clone(), self.variable(name))).collect())
+            }
         };
-        let row = row.unwrap_or_else(|| vec![(STAR.into(), Text::input(Origin::Stored, "EXECUTE", self.line))]);
+        let row = row.unwrap_or_else(|| {
+            vec![(STAR.into(), Text::input(Origin::Stored, "EXECUTE", self.line))]
+        });
         for column in 0..self.outputs.len().max(1) {
             let (name, value) = match self.outputs.get(column) {
                 Some(name) if self.harmless.contains(name) => (name.as_str(), Text::harmless()),
@@ -308,7 +327,8 @@ impl<'a> Walker<'a> {
             self.store(target, &value);
         }
         if let ([record], Some(row)) = (targets, row) {
-            for (column, value) in row.iter().filter(|(column, _)| !matches!(&**column, "" | STAR)) {
+            for (column, value) in row.iter().filter(|(column, _)| !matches!(&**column, "" | STAR))
+            {
                 let field = format!("{record}.{column}");
                 self.fields.entry(record.clone()).or_default().insert(field.clone());
                 self.flow.assign(&field, value, self.line);

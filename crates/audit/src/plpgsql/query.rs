@@ -55,7 +55,8 @@ pub fn unnamed(row: &Row, target: &str) -> Text {
 
 fn renamed(mut row: Row, columns: &[Node]) -> Row {
     let columns = names(columns);
-    let values = columns.iter().enumerate().map(|(at, name)| (name.to_string(), column_at(&row, at, name)));
+    let values =
+        columns.iter().enumerate().map(|(at, name)| (name.to_string(), column_at(&row, at, name)));
     let mut renamed: Row = values.collect();
     let star = row.iter().position(|(name, _)| name == STAR).unwrap_or(row.len());
     renamed.extend(row.drain(columns.len().min(star)..));
@@ -64,7 +65,9 @@ fn renamed(mut row: Row, columns: &[Node]) -> Row {
 
 fn relation(name: &str, alias: Option<&Alias>, row: Row) -> Relation {
     match alias {
-        Some(alias) => Relation { name: alias.aliasname.clone(), row: renamed(row, &alias.colnames) },
+        Some(alias) => {
+            Relation { name: alias.aliasname.clone(), row: renamed(row, &alias.colnames) }
+        }
         None => Relation { name: name.into(), row },
     }
 }
@@ -158,9 +161,15 @@ impl Walker<'_> {
         for list in lists {
             let Some(NodeEnum::List(list)) = kind(list) else { continue };
             columns.resize(columns.len().max(list.items.len()), Vec::new());
-            columns.iter_mut().zip(&list.items).for_each(|(column, item)| column.push(self.value(item)));
+            columns
+                .iter_mut()
+                .zip(&list.items)
+                .for_each(|(column, item)| column.push(self.value(item)));
         }
-        (1..).zip(columns).map(|(number, values)| (format!("column{number}"), Text::any(values))).collect()
+        (1..)
+            .zip(columns)
+            .map(|(number, values)| (format!("column{number}"), Text::any(values)))
+            .collect()
     }
 
     /// Gives how many there were before.
@@ -173,7 +182,8 @@ impl Walker<'_> {
             if with.is_some_and(|with| with.recursive) {
                 self.common_tables.push(Relation { name: name.clone(), row: Row::new() });
             }
-            let row = table.ctequery.as_ref().and_then(|query| self.query(query)).unwrap_or_default();
+            let row =
+                table.ctequery.as_ref().and_then(|query| self.query(query)).unwrap_or_default();
             self.common_tables.truncate(before);
             self.common_tables.push(Relation { name, row: renamed(row, &table.aliascolnames) });
         }
@@ -218,13 +228,15 @@ impl Walker<'_> {
                 return row;
             }
         }
-        let name = if target.name.is_empty() { parts.last().unwrap_or(&"") } else { target.name.as_str() };
+        let name =
+            if target.name.is_empty() { parts.last().unwrap_or(&"") } else { target.name.as_str() };
         vec![(name.into(), self.value(value))]
     }
 
     fn table(&self, table: &RangeVar) -> Relation {
         let name = &table.relname;
-        let common = self.common_tables.iter().rfind(|one| one.name == *name && table.schemaname.is_empty());
+        let common =
+            self.common_tables.iter().rfind(|one| one.name == *name && table.schemaname.is_empty());
         let is_catalog = name.starts_with("pg_") || table.schemaname == "information_schema";
         let origin = if is_catalog { Origin::Catalog } else { Origin::Stored };
         let stored = || vec![(STAR.into(), Text::input(origin, name, self.line))];
@@ -246,7 +258,8 @@ impl Walker<'_> {
         }
         // A result with no name takes the alias. It may also be a row with columns of any name.
         let own = range.alias.as_ref().map_or(name, |alias| &alias.aliasname);
-        let others = (name != "unnest" && row.iter().any(|(name, _)| name.is_empty())).then(|| whole(&row));
+        let others =
+            (name != "unnest" && row.iter().any(|(name, _)| name.is_empty())).then(|| whole(&row));
         row.iter_mut().filter(|(name, _)| name.is_empty()).for_each(|(name, _)| *name = own.into());
         if range.ordinality && others.is_none() {
             row.push(("ordinality".into(), Text::harmless()));
@@ -269,7 +282,11 @@ impl Walker<'_> {
                 relation("", range.alias.as_ref(), row.unwrap_or_default())
             }
             // Such as JSON_TABLE.
-            _ => relation("", None, vec![(STAR.into(), Text::input(Origin::Stored, "FROM", self.line))]),
+            _ => relation(
+                "",
+                None,
+                vec![(STAR.into(), Text::input(Origin::Stored, "FROM", self.line))],
+            ),
         };
         self.scopes.last_mut().into_iter().for_each(|scope| scope.push(added.clone()));
     }
@@ -278,12 +295,14 @@ impl Walker<'_> {
     pub(super) fn column(&self, parts: &[&str]) -> Option<Text> {
         let (column, qualifier) = parts.split_last()?;
         self.scopes.iter().rev().find_map(|scope| {
-            let relations = scope.iter().filter(|one| qualifier.last().is_none_or(|name| *name == one.name));
+            let relations =
+                scope.iter().filter(|one| qualifier.last().is_none_or(|name| *name == one.name));
             let named = relations.clone().find_map(|one| find(&one.row, column)).cloned();
             let as_row = || scope.iter().find(|one| one.name == *column).map(|one| whole(&one.row));
             let stars: Vec<_> = relations.filter_map(|one| find(&one.row, STAR)).cloned().collect();
             // A catalog's names stay names when a query joins them to an argument.
-            let is_catalog = |star: &&Text| star.inputs().any(|input| input.origin == Origin::Catalog);
+            let is_catalog =
+                |star: &&Text| star.inputs().any(|input| input.origin == Origin::Catalog);
             let unknown = || match stars.iter().find(is_catalog) {
                 Some(catalog) => Some(catalog.clone()),
                 None => (!stars.is_empty()).then(|| Text::any(stars.clone())),

@@ -32,18 +32,37 @@ pub struct Statement<'a> {
 pub type Body<'a> = Vec<Statement<'a>>;
 
 pub enum Action<'a> {
-    Block { declarations: Vec<Declaration<'a>>, body: Body<'a>, handlers: Vec<Body<'a>> },
+    Block {
+        declarations: Vec<Declaration<'a>>,
+        body: Body<'a>,
+        handlers: Vec<Body<'a>>,
+    },
     /// IF and CASE. Each arm has its line and its condition.
-    Choice { arms: Vec<(usize, String, Body<'a>)>, otherwise: Body<'a> },
+    Choice {
+        arms: Vec<(usize, String, Body<'a>)>,
+        otherwise: Body<'a>,
+    },
     /// The body begins with what stores the loop's row or tests its condition.
     Loop(Body<'a>),
     /// EXIT and CONTINUE.
     Jump,
-    Store { rows: Rows<'a>, targets: Vec<String> },
-    StoreElement { value: &'a str, target: String },
-    Open { cursor: String, rows: Rows<'a> },
+    Store {
+        rows: Rows<'a>,
+        targets: Vec<String>,
+    },
+    StoreElement {
+        value: &'a str,
+        target: String,
+    },
+    Open {
+        cursor: String,
+        rows: Rows<'a>,
+    },
     /// With no rows, the OUT parameters are returned.
-    Return { rows: Option<Rows<'a>>, is_final: bool },
+    Return {
+        rows: Option<Rows<'a>>,
+        is_final: bool,
+    },
     Raise,
     Nothing,
 }
@@ -247,7 +266,9 @@ impl<'a> Parser<'a> {
     fn plain_sql(&mut self) -> Parsed<Action<'a>> {
         let (start, is_import) = (self.tokens.at, self.tokens.is("import"));
         self.expression("into")?;
-        while self.tokens.is("into") && (is_import || self.tokens.is_at(self.tokens.at - 1, "insert merge")) {
+        while self.tokens.is("into")
+            && (is_import || self.tokens.is_at(self.tokens.at - 1, "insert merge"))
+        {
             self.tokens.at += 1;
             self.tokens.until("into");
         }
@@ -280,10 +301,13 @@ impl<'a> Parser<'a> {
     fn choice(&mut self, is_case: bool) -> Parsed<Action<'a>> {
         let subject = if is_case { self.tokens.until("when") } else { "" };
         let mut arms = Vec::new();
-        while (!is_case && arms.is_empty()) || self.tokens.eat(if is_case { "when" } else { "elsif elseif" }) {
+        while (!is_case && arms.is_empty())
+            || self.tokens.eat(if is_case { "when" } else { "elsif elseif" })
+        {
             let (line, test) = (self.tokens.line(), self.expression("then")?);
             self.tokens.expect("then")?;
-            let condition = if subject.is_empty() { test.into() } else { format!("({subject}) IN ({test})") };
+            let condition =
+                if subject.is_empty() { test.into() } else { format!("({subject}) IN ({test})") };
             arms.push((line, condition, self.body()?));
         }
         let otherwise = match self.tokens.eat("else") {

@@ -24,7 +24,9 @@ impl<'a> Tokens<'a> {
         let dialect = Dialect { major: 18, standard_strings: true };
         let (mut line, mut counted) = (first_line, 0);
         let list = Lexer::new(bytes, dialect)
-            .filter(|lexeme| !matches!(lexeme.kind, LexemeKind::LineComment | LexemeKind::BlockComment))
+            .filter(|lexeme| {
+                !matches!(lexeme.kind, LexemeKind::LineComment | LexemeKind::BlockComment)
+            })
             .map(|lexeme| {
                 line += memchr::memchr_iter(b'\n', &bytes[counted..lexeme.start]).count();
                 counted = lexeme.start;
@@ -44,9 +46,10 @@ impl<'a> Tokens<'a> {
     /// The text of the tokens with these numbers.
     pub fn text(&self, numbers: Range<usize>) -> &'a str {
         match self.list.get(numbers) {
-            Some(tokens @ [first, ..]) => {
-                self.text.get(first.span.start..tokens[tokens.len() - 1].span.end).unwrap_or_default()
-            }
+            Some(tokens @ [first, ..]) => self
+                .text
+                .get(first.span.start..tokens[tokens.len() - 1].span.end)
+                .unwrap_or_default(),
             _ => "",
         }
     }
@@ -86,8 +89,12 @@ impl<'a> Tokens<'a> {
         loop {
             let text = self.text(self.at..self.at + 1);
             match self.list.get(self.at).map(|token| token.kind) {
-                Some(LexemeKind::Name | LexemeKind::Parameter) => name += &text.to_ascii_lowercase(),
-                Some(LexemeKind::QuotedName) => name += &text.trim_matches('"').replace("\"\"", "\""),
+                Some(LexemeKind::Name | LexemeKind::Parameter) => {
+                    name += &text.to_ascii_lowercase()
+                }
+                Some(LexemeKind::QuotedName) => {
+                    name += &text.trim_matches('"').replace("\"\"", "\"")
+                }
                 _ => return self.error(),
             }
             self.at += 1;

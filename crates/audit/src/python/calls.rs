@@ -29,14 +29,19 @@ impl<'a> Walker<'a> {
         let name = if is_method { self.field_text(function, "attribute") } else { whole_name };
         let arguments = self.arguments(list);
         let first = arguments.unnamed.first().cloned().unwrap_or_else(Text::harmless);
+        let is_sanitiser =
+            pattern!(r"(?i)quote|escape|saniti[sz]e|literal|identifier").is_match(name);
+        let callee = self.callee(function);
         match name {
+            // The file's own code says more than a name, but how a sanitiser works is not understood.
+            _ if callee.is_some() && !is_sanitiser => {}
             "format" | "format_map" if is_method => return formatting::braces(&owner, &arguments),
             "substitute" | "safe_substitute" => return formatting::dollars(&owner, &arguments),
             "join" if is_method => return first.then(&owner).then(&first),
             "strip" | "lstrip" | "rstrip" | "lower" | "upper" | "encode" | "decode" | "copy" if is_method => return owner,
             "str" | "Template" | "unicode" | "dedent" | "list" | "tuple" | "sorted" => return first,
             "replace" if let [old, new, ..] = &arguments.unnamed[..] => return replaced(&owner, old, new),
-            "append" | "extend" | "add" | "insert" if is_method && !is_statement(&first) && self.callee(function).is_none() => {
+            "append" | "extend" | "add" | "insert" if is_method && !is_statement(&first) => {
                 let item = Text::any(arguments.all().cloned());
                 self.add_item(self.field_text(function, "object"), &item, line(node));
                 return Text::harmless();
@@ -50,7 +55,7 @@ impl<'a> Walker<'a> {
                 return Text::input(Origin::Request, self.text(node), line(node));
             }
             _ if pattern!(r"(?i)^_?un_?(quote|escape)|^literal_eval$").is_match(name) => return first.derived(),
-            _ if pattern!(r"(?i)^(int|float|bool|len|round|abs|ord|sum|range|decimal|uuid\d?|time|now|utcnow|today|strftime|isoformat|timestamp|hexdigest|randint|count|qn|adapt|mogrify|placeholder|format_(table|column|schema|sequence))$|quote|escape|saniti[sz]e|literal|identifier").is_match(name) => {
+            _ if pattern!(r"(?i)^(int|float|bool|len|round|abs|ord|sum|range|decimal|uuid\d?|time|now|utcnow|today|strftime|isoformat|timestamp|hexdigest|randint|count|qn|adapt|mogrify|placeholder|format_(table|column|schema|sequence))$").is_match(name) || is_sanitiser => {
                 return Text::harmless();
             }
             _ => {}
@@ -68,9 +73,11 @@ impl<'a> Walker<'a> {
                 self.hand_on(sql, name, node, Sink::Database);
             }
         } else if !only_shows {
-            arguments.all().for_each(|argument| _ = self.hand_on(argument, name, node, Sink::Unknown));
+            arguments
+                .all()
+                .for_each(|argument| _ = self.hand_on(argument, name, node, Sink::Unknown));
         }
-        if let Some(callee) = self.callee(function) {
+        if let Some(callee) = callee {
             let values = callee.bind(&arguments);
             if let Some(sql) = callee.run_by(&values) {
                 self.hand_on(&sql, name, node, Sink::Database);
@@ -109,11 +116,14 @@ impl<'a> Walker<'a> {
                 return false;
             }
             let strict = self.flow.strict;
-            let mut faults = landings.iter().filter(|landing| {
-                let is_whole_object = landing.input.is_wrapped && parts.len() == 1;
-                let is_excused = landing.input.quoting == Quoting::Number && !strict;
-                !is_whole_object && !is_excused && is_fault(landing, sink, &text, is_statement)
-            }).peekable();
+            let mut faults = landings
+                .iter()
+                .filter(|landing| {
+                    let is_whole_object = landing.input.is_wrapped && parts.len() == 1;
+                    let is_excused = landing.input.quoting == Quoting::Number && !strict;
+                    !is_whole_object && !is_excused && is_fault(landing, sink, &text, is_statement)
+                })
+                .peekable();
             let is_faulty = faults.peek().is_some();
             for fault in faults {
                 self.flow.report(fault, name, line(node), fix(fault, self.flow.blank.language));
@@ -136,7 +146,7 @@ fn is_fault(landing: &Landing, sink: Sink, text: &str, is_statement: bool) -> bo
             let is_query = is_statement && pattern!(r"(?i)^\s*select\b").is_match(text);
             landing.is_data || (origin == Origin::Argument && is_query)
         }
-        (_, Place::Value) => is_statement,
+        (_, Place::Value) => is_statement || origin == Origin::Argument,
         (_, Place::SortKey) => is_statement && origin == Origin::Argument,
         (_, Place::Name | Place::Fragment) => false,
     }

@@ -40,16 +40,20 @@ impl<'a> Walker<'a> {
                 let value = Text::any(children(node).take(1).map(|item| self.value(item)));
                 self.assign(node, "alias", value)
             }
-            "conditional_expression" if let &[chosen, condition, other] = children(node).as_slice() => {
+            "conditional_expression"
+                if let &[chosen, condition, other] = children(node).as_slice() =>
+            {
                 self.value(condition);
                 let checks = self.checks(condition);
-                Text::any([(chosen, checks.if_true), (other, checks.if_false)].map(|(arm, checks)| {
-                    self.flow.variables.begin();
-                    self.flow.variables.apply(&checks);
-                    let value = self.value(arm);
-                    self.flow.variables.rewind();
-                    value
-                }))
+                Text::any([(chosen, checks.if_true), (other, checks.if_false)].map(
+                    |(arm, checks)| {
+                        self.flow.variables.begin();
+                        self.flow.variables.apply(&checks);
+                        let value = self.value(arm);
+                        self.flow.variables.rewind();
+                        value
+                    },
+                ))
             }
             "list_comprehension"
             | "set_comprehension"
@@ -189,11 +193,7 @@ impl<'a> Walker<'a> {
             // A repeated placeholder, or arithmetic.
             _ => {
                 self.value(right);
-                if operator == "*" && !left.has_input() {
-                    left
-                } else {
-                    Text::harmless()
-                }
+                if operator == "*" && !left.has_input() { left } else { Text::harmless() }
             }
         }
     }

@@ -13,7 +13,8 @@ fn argument(arguments: &Arguments, key: &str, position: usize) -> Text {
         _ if key.is_empty() => arguments.unnamed.get(position),
         _ => arguments.by_name(key),
     };
-    let in_rest = || arguments.rest.as_ref().map(|rest| rest.item(&Text::known(key)).unwrap_or(rest.clone()));
+    let in_rest =
+        || arguments.rest.as_ref().map(|rest| rest.item(&Text::known(key)).unwrap_or(rest.clone()));
     found.cloned().or_else(in_rest).unwrap_or_else(Text::harmless)
 }
 
@@ -52,7 +53,8 @@ fn fill(template: &Text, arguments: &Arguments, field: &Regex) -> Text {
             let Some(how) = found.name("how") else {
                 return Text::known(found.name("plain").map_or(&found[0], |plain| plain.as_str()));
             };
-            let value = argument(arguments, found.name("key").map_or("", |key| key.as_str()), position);
+            let value =
+                argument(arguments, found.name("key").map_or("", |key| key.as_str()), position);
             position += 1;
             if is_numeric(how.as_str()) { value.quoted(Quoting::Number) } else { value }
         };

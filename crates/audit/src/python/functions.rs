@@ -45,8 +45,14 @@ impl<'a> Walker<'a> {
         let functions = std::mem::take(&mut self.inner_functions);
         let outline = |function: &Function| {
             let text = self.field_text(function.node, "body");
-            let calls = pattern!(r"(?-u)\w+\(").find_iter(text).map(|call| call.as_str().trim_end_matches('('));
-            Outline { name: self.field_text(function.node, "name"), calls: calls.collect(), may_hold_sql: may_hold_sql(text) }
+            let calls = pattern!(r"(?-u)\w+\(")
+                .find_iter(text)
+                .map(|call| call.as_str().trim_end_matches('('));
+            Outline {
+                name: self.field_text(function.node, "name"),
+                calls: calls.collect(),
+                may_hold_sql: may_hold_sql(text),
+            }
         };
         let order = callees_first(&functions.iter().map(outline).collect::<Vec<_>>());
         let name = self.flow.blank.function.clone();
@@ -72,10 +78,14 @@ impl<'a> Walker<'a> {
             self.class = class;
         }
         self.flow.summary = Summary::new(node.id());
-        let is_view = pattern!(r"\.(route|get|post|put|patch|delete|expose)\(|api_view").is_match(decorators);
+        let is_view =
+            pattern!(r"\.(route|get|post|put|patch|delete|expose)\(|api_view").is_match(decorators);
         let mut origin = if is_view { Origin::Request } else { Origin::Argument };
         for parameter in node.child_by_field_name("parameters").into_iter().flat_map(children) {
-            let Some(name) = pattern!(r"\w+").find(self.text(parameter)).map(|name| name.as_str()) else { continue };
+            let Some(name) = pattern!(r"\w+").find(self.text(parameter)).map(|name| name.as_str())
+            else {
+                continue;
+            };
             // A Django view's arguments after `request` come from its URL.
             if name == "request" {
                 origin = Origin::Request;
@@ -115,7 +125,8 @@ impl<'a> Walker<'a> {
         if function.kind() != "attribute" {
             return self.summaries.get(&("", self.text(function))).cloned();
         }
-        let (owner, name) = (self.field_text(function, "object"), self.field_text(function, "attribute"));
+        let (owner, name) =
+            (self.field_text(function, "object"), self.field_text(function, "attribute"));
         let class = match owner {
             "self" | "cls" => self.class,
             _ => self.instances.get(owner).copied().or(owner.split('(').next())?,

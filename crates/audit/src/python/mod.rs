@@ -39,8 +39,10 @@ struct Walker<'a> {
 
 /// Code with none of these words is not worth following.
 fn may_hold_sql(code: &str) -> bool {
-    pattern!(r"(?i-u)select\s|insert\s|update\s|delete\s|where\s|execute|sql|\btext\(|\.raw\(|\.extra\(")
-        .is_match(code)
+    pattern!(
+        r"(?i-u)select\s|insert\s|update\s|delete\s|where\s|execute|sql|\btext\(|\.raw\(|\.extra\("
+    )
+    .is_match(code)
 }
 
 fn parse(source: &str) -> Option<Tree> {
@@ -55,7 +57,7 @@ pub fn audit_python(source: &[u8], strict: bool) -> Audit {
     let source = String::from_utf8_lossy(source).replace("\r\n", "\n").replace('\r', "\n");
     let mut audit = Audit::default();
     if may_hold_sql(&source) {
-        let mut flow = Flow::new("<module>", "Python", false);
+        let mut flow = Flow::new("<module>", "Python", false, &source);
         flow.strict = strict;
         let problem = audit_body(&source, &mut flow).err().or(flow.problem);
         audit.skipped.extend(problem.map(|why| (1, why)));
@@ -118,14 +120,11 @@ impl<'a> Walker<'a> {
         }
         let mut goes_on = true;
         match node.kind() {
-            "function_definition" | "decorated_definition" | "class_definition" => self.define(node),
-            "module"
-            | "block"
-            | "with_statement"
-            | "else_clause"
-            | "except_clause"
-            | "finally_clause"
-            | "ERROR" => {
+            "function_definition" | "decorated_definition" | "class_definition" => {
+                self.define(node)
+            }
+            "module" | "block" | "with_statement" | "else_clause" | "except_clause"
+            | "finally_clause" | "ERROR" => {
                 for child in children(node) {
                     goes_on &= self.statement(child);
                 }
@@ -142,20 +141,27 @@ impl<'a> Walker<'a> {
                 }
                 self.flow.variables.end_optional();
             }
-            "assert_statement" => children(node).take(1).for_each(|condition| self.require(condition)),
+            "assert_statement" => {
+                children(node).take(1).for_each(|condition| self.require(condition))
+            }
             "raise_statement" | "continue_statement" => goes_on = false,
             "return_statement" => {
                 let value = self.value(node);
                 // A fault is reported once, so callers get no more than that the text holds input.
                 let is_faulty = self.hand_on(&value, "return", node, calls::Sink::Returned);
-                self.flow.summary.add_result(0, "", if is_faulty { value.wrapped() } else { value });
+                self.flow.summary.add_result(
+                    0,
+                    "",
+                    if is_faulty { value.wrapped() } else { value },
+                );
                 goes_on = false;
             }
             "import_from_statement" => self.note_imports(node),
             "import_statement" => {}
             "expression_statement" => {
                 self.value(node);
-                goes_on = !pattern!(r"^(\w+\.)*(abort|_?exit|quit|fail|_?raise\w*)\(").is_match(self.text(node));
+                goes_on = !pattern!(r"^(\w+\.)*(abort|_?exit|quit|fail|_?raise\w*)\(")
+                    .is_match(self.text(node));
             }
             _ => drop(self.value(node)),
         }
@@ -166,7 +172,8 @@ impl<'a> Walker<'a> {
     fn define(&mut self, outer: Node<'a>) {
         let node = outer.child_by_field_name("definition").unwrap_or(outer);
         if node.kind() != "class_definition" {
-            let decorators = self.source.get(outer.start_byte()..node.start_byte()).unwrap_or_default();
+            let decorators =
+                self.source.get(outer.start_byte()..node.start_byte()).unwrap_or_default();
             return self.inner_functions.push(Function { node, class: self.defining, decorators });
         }
         let base = node.child_by_field_name("superclasses").and_then(|list| children(list).next());
@@ -196,8 +203,10 @@ impl<'a> Walker<'a> {
 
     /// A handler may begin before any of the block has run, so a failed `int()` converts nothing.
     fn attempt(&mut self, node: Node<'a>) {
-        let (handlers, others): (Vec<_>, Vec<_>) = children(node).partition(|part| part.kind() == "except_clause");
-        let (last, tried): (Vec<_>, Vec<_>) = others.into_iter().partition(|part| part.kind() == "finally_clause");
+        let (handlers, others): (Vec<_>, Vec<_>) =
+            children(node).partition(|part| part.kind() == "except_clause");
+        let (last, tried): (Vec<_>, Vec<_>) =
+            others.into_iter().partition(|part| part.kind() == "finally_clause");
         self.flow.variables.begin();
         tried.into_iter().for_each(|part| _ = self.statement(part));
         let tried = [self.flow.variables.rewind(), Branch::default()];

@@ -45,7 +45,11 @@ struct Located {
 }
 
 fn extension(path: &Path) -> String {
-    sqlguard_logs::unpacked_name(&path.to_string_lossy()).rsplit('.').next().unwrap_or_default().into()
+    sqlguard_logs::unpacked_name(&path.to_string_lossy())
+        .rsplit('.')
+        .next()
+        .unwrap_or_default()
+        .into()
 }
 
 /// Hidden folders and virtual environments hold other people's code.
@@ -68,9 +72,7 @@ fn audit_file(path: &Path, strict: bool) -> anyhow::Result<Audit> {
         "sql" | "pgsql" => {
             let mut routines = Routines::default();
             sqlguard_logs::read(file, Some(InputFormat::Script), &mut |line, event| match event {
-                Event::Statement(entry) => {
-                    routines.add(entry.statement, line as usize)
-                }
+                Event::Statement(entry) => routines.add(entry.statement, line as usize),
                 Event::Damaged(why) => audit.skipped.push((line as usize, why.into())),
             })?;
             for part in routines.audit().into_values() {
@@ -134,7 +136,12 @@ pub fn run(options: Options) -> anyhow::Result<Outcome> {
         };
         audited += 1;
         unread.parts += audit.skipped.len() as u64;
-        problems.extend(audit.skipped.iter().map(|(line, why)| format!("{file}:{line}: not fully audited: {why}")));
+        problems.extend(
+            audit
+                .skipped
+                .iter()
+                .map(|(line, why)| format!("{file}:{line}: not fully audited: {why}")),
+        );
         found.extend(
             audit.findings.into_iter().map(|finding| Located { file: file.clone(), finding }),
         );

@@ -53,7 +53,9 @@ fn result(Located { file, finding }: &Located, identity: &str) -> Value {
 fn results(found: &[Located]) -> Vec<Value> {
     let mut counts = HashMap::<_, u32>::new();
     let results = found.iter().map(|located| {
-        let hash = crc32fast::hash(format!("{} {}", located.finding.function, located.finding.path_text()).as_bytes());
+        let hash = crc32fast::hash(
+            format!("{} {}", located.finding.function, located.finding.path_text()).as_bytes(),
+        );
         let count = counts.entry((&located.file, hash)).or_default();
         *count += 1;
         result(located, &format!("{hash:08x}:{count}"))
@@ -76,8 +78,10 @@ pub fn log(found: &[Located], problems: &[String]) -> Value {
             "security-severity": SECURITY_SEVERITY,
         },
     });
-    let notifications: Vec<_> =
-        problems.iter().map(|problem| json!({"level": "error", "message": {"text": plain(problem)}})).collect();
+    let notifications: Vec<_> = problems
+        .iter()
+        .map(|problem| json!({"level": "error", "message": {"text": plain(problem)}}))
+        .collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",

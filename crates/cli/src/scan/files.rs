@@ -61,7 +61,11 @@ impl Options {
         Ok(unread.is_nothing())
     }
 
-    pub fn read_and_count(&self, files: &[PathBuf], scanner: &mut Scanner) -> anyhow::Result<Unread> {
+    pub fn read_and_count(
+        &self,
+        files: &[PathBuf],
+        scanner: &mut Scanner,
+    ) -> anyhow::Result<Unread> {
         let size =
             files.iter().filter_map(|path| path.metadata().ok()).map(|about| about.len()).sum();
         let progress = output::progress(size, "{decimal_bytes} of {decimal_total_bytes}");
@@ -112,9 +116,7 @@ impl Options {
             Some(InputFormat::Syslog) => Some(Format::Syslog),
             Some(InputFormat::Container) => Some(Format::Container),
             Some(InputFormat::Sql) => Some(Format::Script),
-            None => sqlguard_logs::unpacked_name(&name)
-                .ends_with(".sql")
-                .then_some(Format::Script),
+            None => sqlguard_logs::unpacked_name(&name).ends_with(".sql").then_some(Format::Script),
         };
         let file: Box<dyn Read> =
             if name == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path)?) };
@@ -149,7 +151,10 @@ impl Options {
             });
         }
         unread.parts += damaged;
-        ensure!(names_database != Some(false), "it names no database for --only-database; give --prefix");
+        ensure!(
+            names_database != Some(false),
+            "it names no database for --only-database; give --prefix"
+        );
         outcome.and(read.map_err(Into::into))
     }
 }

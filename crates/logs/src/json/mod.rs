@@ -82,7 +82,8 @@ impl Json {
             Err(error) if error.is_eof() => end.or(is_last.then_some(text.len()))?,
             Err(error) => {
                 let start = lines(record).take(error.line().saturating_sub(1)).flatten().count();
-                (start + line_length(&text[start..], is_last)?).max(1)
+                let is_bounded = is_last || end.is_some();
+                (start + line_length(&record[start..], is_bounded)?).max(1)
             }
         };
         if !std::mem::replace(&mut self.is_damaged, true) || text[0] == b'{' {

@@ -48,15 +48,22 @@ pub struct Record<'a> {
     pub statement: Bytes<'a>,
 
     /// CloudNativePG, Azure and Google each put the server's fields one level down.
-    #[serde(alias = "properties", alias = "jsonPayload", alias = "protoPayload", alias = "request")]
+    #[serde(
+        alias = "properties",
+        alias = "jsonPayload",
+        alias = "protoPayload",
+        alias = "request"
+    )]
     pub record: Option<Box<Record<'a>>>,
     #[serde(alias = "events", alias = "logEvents", alias = "entries")]
     pub records: Option<Vec<Record<'a>>>,
-    /// Present in records that a service writes about itself, as well as in the server's.
-    #[serde(alias = "logName", alias = "category", alias = "Category", alias = "messageType")]
-    pub logging_pod: Scalar<'a>,
+    /// A field that each of a service's records has, even those that are not the server's.
+    #[serde(rename = "logging_pod", alias = "logName", alias = "messageType")]
+    #[serde(alias = "category", alias = "Category")]
+    pub service_mark: Scalar<'a>,
 
     // CloudNativePG
+    pub controller: Scalar<'a>,
     pub connection_from: Bytes<'a>,
     pub audit: Option<Box<Record<'a>>>,
 

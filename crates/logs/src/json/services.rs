@@ -73,7 +73,10 @@ impl Services {
             self.read_journal(record, Duration::from_micros(microseconds), sink);
         } else {
             let is_known = record.record.as_ref().is_some_and(|inner| self.read_known(inner, sink));
-            return is_known || !record.logging_pod.text().is_empty();
+            return is_known
+                || [&record.service_mark, &record.controller]
+                    .iter()
+                    .any(|mark| !mark.text().is_empty());
         }
         true
     }
@@ -85,7 +88,8 @@ impl Services {
         }
         // Azure has no field for the role. It gives the prefix, apart or at the message's start.
         sink.position = sink.position.at_time(record.timestamp.text().as_bytes());
-        let is_own = |label| label == Label::Statement || Label::ending(severity) == Some((b"", label));
+        let is_own =
+            |label| label == Label::Statement || Label::ending(severity) == Some((b"", label));
         let is_prefix = |text: &[u8]| !text.contains(&b'\n') && !message::holds_statement(text);
         match stderr::split_line(&record.message) {
             Some((prefix, label, text)) if is_own(label) && is_prefix(prefix) => {
@@ -117,7 +121,8 @@ impl Services {
     }
 
     pub fn read_row(&mut self, row: &[Cell], sink: &mut Sink) {
-        let cell = |name: &[u8]| row.iter().find(|cell| *cell.field == *name).map(|cell| &*cell.value);
+        let cell =
+            |name: &[u8]| row.iter().find(|cell| *cell.field == *name).map(|cell| &*cell.value);
         let time = String::from_utf8_lossy(cell(b"@timestamp").unwrap_or_default());
         match cell(b"@message") {
             Some(entry) => self.export.add(&time, entry, sink),

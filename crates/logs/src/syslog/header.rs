@@ -34,7 +34,7 @@ pub fn split(line: &[u8]) -> Option<(Header<'_>, &[u8])> {
     );
     // Any other template is known by the numbers that PostgreSQL puts first.
     let other = pattern!(
-        r"\A(?<time>\S[^\[]*? )??(?<host>\S+ )?(?<program>[a-zA-Z][\w.-]*)\[(?<process>\d+)\]: (?<rest>\[\d+-\d+\])",
+        r"\A(?<time>\S[^\[]*? )??(?<host>\S+ )?(?<program>postgres[\w.-]*)\[(?<process>\d+)\]: (?<rest>\[\d+-\d+\])",
     );
     let found = [traditional, rfc_5424, other].iter().find_map(|form| form.captures(line))?;
     let part = |name| found.name(name).map_or(&b""[..], |part| part.as_bytes());

@@ -4,6 +4,7 @@ mod header;
 mod parts;
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::ops::RangeInclusive;
 
 pub use header::Header;
 
@@ -13,6 +14,8 @@ use crate::{MAX_RECORD, Parser, line_length, pattern, without_line_end};
 
 /// A message is taken for whole when this many lines have come since its last part.
 const PATIENCE: u64 = 5000;
+/// rsyslog cuts a message at 8096 bytes with its header, and leaves no mark.
+const RSYSLOG_LIMIT: RangeInclusive<usize> = 8000..=8096;
 const MAX_PROGRAMS: usize = 1000;
 /// What a part costs besides its text.
 const PART_BYTES: usize = 64;
@@ -54,11 +57,14 @@ pub fn has_header(line: &[u8]) -> bool {
 }
 
 pub fn is_postgres_line(line: &[u8]) -> bool {
-    match header::split(without_line_end(line)) {
-        Some((_, message)) => is_numbered(message) || stderr::is_surely_postgres(message),
-        // `journalctl -o cat` prints no header.
-        None => is_numbered(line),
-    }
+    header::split(without_line_end(line))
+        .is_some_and(|(_, message)| is_numbered(message) || stderr::is_surely_postgres(message))
+}
+
+/// `journalctl -o cat` prints no header. A stderr log's prefix can begin with such numbers too, but
+/// then a label follows.
+pub fn is_bare_part(line: &[u8]) -> bool {
+    is_numbered(line) && stderr::split_line(line).is_none()
 }
 
 pub fn is_journal_note(line: &[u8]) -> bool {
@@ -101,17 +107,22 @@ impl Syslog {
         let message = parts::unescaped(message);
         let (first, second, text) = numbers(&message);
         let sender = [header.host, header.program, header.process].join(&b' ');
-        let begins = || stderr::split_line(text).is_some_and(|(_, label, _)| label.begins_message());
+        let begins = || {
+            !matches!(text, [b'\t', ..] | [b' ', b' ', ..])
+                && stderr::split_line(text).is_some_and(|(_, label, _)| label.begins_message())
+        };
         let number = second.and(first);
         let key = (sender, number);
         let open = self.by_key.get(&key).map(|index| &self.waiting[index - self.done]);
         let follows = |open: &Message| first == Some(open.parts.len() as u64 + 1);
         let (part, is_first) = match (first, second) {
             (_, Some(part)) => (Some(part), part == 1),
-            // A part's number counts on from the last. So may a message's, but a part holds no LOG line.
-            (Some(_), None) if open.is_some_and(follows) && !begins() => (first, false),
+            // A part's number counts on from the last. So does that of a process's second message.
+            (Some(part), None) if open.is_some_and(follows) && (part > 2 || !begins()) => {
+                (first, false)
+            }
             (Some(_), None) => (Some(1), true),
-            (None, None) => (None, !text.starts_with(b"\t") && !text.starts_with(b"  ") && begins()),
+            (None, None) => (None, begins()),
         };
         // Heroku can deliver a message's first part after its others.
         if open.is_none_or(|open| is_first && (open.has_first_part || number.is_none())) {
@@ -126,8 +137,15 @@ impl Syslog {
             });
         }
         let index = self.by_key[&key];
-        self.waiting[index - self.done].has_first_part |= is_first;
         let text = if second.is_some() { text.into() } else { parts::with_newlines(text) };
+        let message = &mut self.waiting[index - self.done];
+        message.has_first_part |= is_first;
+        if RSYSLOG_LIMIT.contains(&text.len()) {
+            sink.damage(
+                "rsyslog seems to have cut the message at 8 kB; turn syslog_split_messages on",
+            );
+            message.extent = Extent::Cut;
+        }
         self.append(index, part, text, sink);
     }
 
@@ -153,7 +171,7 @@ impl Syslog {
                 if self.held_bytes < MAX_RECORD {
                     break;
                 }
-                oldest.extent = Extent::Doubtful;
+                oldest.extent = oldest.extent.max(Extent::Doubtful);
             }
             self.read_oldest(sink);
         }
@@ -161,7 +179,8 @@ impl Syslog {
 
     fn doubt_latest(&mut self) {
         if let Some(index) = self.latest {
-            self.waiting[index - self.done].extent = Extent::Doubtful;
+            let extent = &mut self.waiting[index - self.done].extent;
+            *extent = Extent::Doubtful.max(*extent);
         }
     }
 
@@ -175,17 +194,15 @@ impl Syslog {
         if message.parts.iter().all(|(number, _)| number.is_some()) {
             message.parts.sort_by_key(|(number, _)| *number);
         }
-        let (mut text, mut previous, mut expected) = (Vec::new(), None, 1);
-        let head = &message.parts[0].1[..message.parts[0].1.len().min(1000)];
+        let (mut text, mut previous, mut expected, mut has_gap) = (Vec::new(), None, 1, false);
+        let head = &message.parts[0].1[..message.parts[0].1.len().min(stderr::MAX_PREFIX)];
         for (number, part) in &message.parts {
             self.held_bytes -= PART_BYTES + part.len();
             if let Some(previous) = previous {
                 text.extend(number.map_or(&b"\n"[..], |_| parts::separator(head, previous, part)));
             }
             if let Some(number) = *number {
-                if number != expected {
-                    message.extent = Extent::Cut;
-                }
+                has_gap |= number != expected;
                 expected = number + 1;
             }
             text.extend(part);
@@ -193,7 +210,8 @@ impl Syslog {
         }
         text.push(b'\n');
         sink.position = message.position;
-        if message.extent == Extent::Cut {
+        if has_gap {
+            message.extent = Extent::Cut;
             sink.damage("a part of the message is missing");
         }
         sink.with_extent(message.extent, |sink| self.stderr.read_all(&text, sink));

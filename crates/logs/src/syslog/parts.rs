@@ -34,7 +34,7 @@ pub fn with_newlines(message: &[u8]) -> Vec<u8> {
     let mut pieces = pattern!("#012").split(message);
     let head = pieces.next().unwrap_or_default();
     // The prefix is short, and is searched again for each piece.
-    let start = &head[..head.len().min(FULL_PART)];
+    let start = &head[..head.len().min(stderr::MAX_PREFIX)];
     let mut text = head.to_vec();
     for piece in pieces {
         let is_line = matches!(piece, [] | [b'\t' | b' ', ..]) || is_later_line(start, piece);

@@ -97,7 +97,9 @@ def compose(log):
 
 
 def node(log):
-    cut = (f"{TIME} stderr P {line[:70]}\n{TIME} stderr F {line[70:]}\n" for line in log.splitlines())
+    cut = (
+        f"{TIME} stderr P {line[:70]}\n{TIME} stderr F {line[70:]}\n" for line in log.splitlines()
+    )
     return "".join(cut)
 
 
@@ -112,7 +114,11 @@ def heroku(log):
 
 def cloud_sql(log):
     return [
-        {"logName": "postgres.log", "textPayload": line, "timestamp": f"2026-03-03T10:00:01.{at:04}Z"}
+        {
+            "logName": "postgres.log",
+            "textPayload": line,
+            "timestamp": f"2026-03-03T10:00:01.{at:04}Z",
+        }
         for at, line in enumerate(log.splitlines())
     ]
 
@@ -123,7 +129,10 @@ def cloudwatch(log):
 
 def insights(log):
     cells = (zip(("@timestamp", "@message"), (TIME, m), strict=True) for m in messages(log))
-    return {"results": [[{"field": f, "value": v} for f, v in row] for row in cells], "status": "ok"}
+    return {
+        "results": [[{"field": f, "value": v} for f, v in row] for row in cells],
+        "status": "ok",
+    }
 
 
 def console_csv(log):
@@ -142,7 +151,11 @@ def azure(log, has_own_prefix=False):
 
 
 def journal(log):
-    fields = {"SYSLOG_IDENTIFIER": "postgres", "_PID": "7", "__REALTIME_TIMESTAMP": "1772532001000000"}
+    fields = {
+        "SYSLOG_IDENTIFIER": "postgres",
+        "_PID": "7",
+        "__REALTIME_TIMESTAMP": "1772532001000000",
+    }
     return json_lines(fields | {"MESSAGE": line} for line in log.splitlines())
 
 
@@ -163,8 +176,9 @@ FORMS = {
     "kubectl --prefix": lambda log: tagged("[pod/db-0/postgres] ", log),
     "Kubernetes node": node,
     "Heroku": heroku,
-    "journalctl": lambda log: f"-- Boot {'0' * 32} --\n"
-    + tagged("Mar 03 10:00:01 db1 postgres[7]: ", log.expandtabs()),
+    "journalctl": lambda log: (
+        f"-- Boot {'0' * 32} --\n" + tagged("Mar 03 10:00:01 db1 postgres[7]: ", log.expandtabs())
+    ),
     "journalctl -o json": journal,
     "Cloud SQL lines": lambda log: json_lines(cloud_sql(log)),
     "Cloud SQL array, newest first": lambda log: json.dumps(cloud_sql(log)[::-1], indent=2),
@@ -230,7 +244,9 @@ def test_what_rsyslog_writes(splits, numbers, monkeypatch, request):
             with monkeypatch.context() as patch:
                 patch.setenv("LD_PRELOAD", str(folder / "socket.so"))
                 patch.setenv("SYSLOG_SOCKET", str(folder / "socket"))
-                log = record({"log_destination": "stderr, syslog", "log_statement": "all"} | settings)
+                log = record(
+                    {"log_destination": "stderr, syslog", "log_statement": "all"} | settings
+                )
             files = [folder / name for name in TEMPLATES]
             eventually(lambda: all("is shut down" in file.read_text() for file in files))
         finally:
@@ -252,7 +268,7 @@ def test_auto_explain(plain, plan_format):
     settings["log_destination"] = "stderr, csvlog" + ", jsonlog" * (major_version() >= 15)
     for more in ({}, {"log_statement": "all"}):
         logs = record(settings | more)
-        for log in (*logs.values(), logs[".log"].expandtabs()):
+        for log in (*logs.values(), logs[".log"].replace("\n\t", "\n" + " " * 8)):
             assert scan(log)[1] == plain[1]
 
 

@@ -23,7 +23,9 @@ def jsonlog(message):
 
 
 def csvlog(severity, message):
-    return f'2026-03-03 10:00:01 UTC,app,shop,7,,1a.7,1,,,,0,{severity},00000,"{message}"{"," * 12}\n'
+    return (
+        f'2026-03-03 10:00:01 UTC,app,shop,7,,1a.7,1,,,,0,{severity},00000,"{message}"{"," * 12}\n'
+    )
 
 
 UNREAD = {

@@ -75,7 +75,7 @@ pub fn find(sql: &[u8], first_line: usize, visit: &mut dyn FnMut(Found)) {
 }
 
 fn find_in(sql: &str, first_line: usize, nesting: usize, visit: &mut dyn FnMut(Found)) {
-    if !pattern!(r"(?i-u)\b(function|procedure|do|type|domain)\b").is_match(sql) {
+    if !pattern!(r"(?i-u)\b(function|procedure|do|type|domain|language)\b").is_match(sql) {
         return;
     }
     let mut tokens = Tokens::new(sql, first_line);
@@ -86,6 +86,13 @@ fn find_in(sql: &str, first_line: usize, nesting: usize, visit: &mut dyn FnMut(F
             && tokens.is_at(object, "function procedure type domain"))
             || (tokens.is("do") && (at == 0 || tokens.is_at(at - 1, "; begin then else loop")));
         if !is_wanted {
+            // Such as a definition whose first words a template fills in.
+            let is_stray = tokens.is("language")
+                && tokens.is_at(at + 1, "plpgsql 'plpgsql' plpython3u")
+                && !tokens.is_at(at.wrapping_sub(1), "create replace procedural drop alter on");
+            if is_stray && may_run_sql(sql) {
+                visit(Found::Unreadable { line, why: "the routine's start was not found".into() });
+            }
             tokens.at += 1;
             continue;
         }

@@ -70,6 +70,7 @@ fn a_check_holds_only_where_it_was_passed() {
         ("FOR r IN SELECT * FROM t LOOP CONTINUE WHEN r.c NOT IN ('x'); EXECUTE r.c; END LOOP;", 0),
         ("SELECT c INTO q FROM t WHERE c IN ('x', 'y'); EXECUTE q;", 0),
         ("SELECT a INTERSECT SELECT unnest(ARRAY['x']) INTO q; EXECUTE q;", 0),
+        ("EXECUTE 'ANALYZE t' || encode(sha224(a::bytea), 'hex');", 0),
         ("IF a = 'x' THEN RETURN; END IF; EXECUTE a;", 1),
         ("IF a IN ('x') THEN RAISE 'no'; END IF; EXECUTE a;", 1),
         ("IF a = 'x' OR n > 1 THEN EXECUTE a; END IF;", 1),
@@ -162,6 +163,7 @@ fn what_cannot_be_followed_is_reported() {
         function("", &format!("EXECUTE ('' {});", "|| a".repeat(3000))),
         function("", "IF a THEN EXECUTE a;"),
         function("", "EXECUTE a b c;"),
+        "{{ create }} f() LANGUAGE plpgsql AS $$ BEGIN EXECUTE $1; END $$".into(),
         "CREATE FUNCTION :name() AS $$ BEGIN EXECUTE $1; END $$".into(),
         "CREATE FUNCTION f(text) RETURNS void LANGUAGE plperl AS 'spi_exec_query($_[0])'".into(),
     ] {

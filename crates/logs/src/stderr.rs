@@ -48,6 +48,12 @@ fn has_label(text: &[u8], is_last: bool) -> Option<bool> {
     Some(split_line(line).is_some())
 }
 
+/// Without the server's tab, or the spaces that it became.
+fn unindented(line: &[u8]) -> &[u8] {
+    let spaces = || line.iter().take(8).take_while(|&&byte| byte == b' ').count();
+    line.strip_prefix(b"\t").unwrap_or_else(|| &line[spaces()..])
+}
+
 /// Whether `line` goes on with the record that begins with `head`.
 fn continues(head: &[u8], line: &[u8]) -> bool {
     let has_prefix =
@@ -112,9 +118,7 @@ impl Parser for Stderr {
         if length > head.len() {
             self.joined.clear();
             self.joined.extend(rest);
-            for line in lines(&text[head.len()..length]) {
-                self.joined.extend(&line[usize::from(line != b"\n")..]);
-            }
+            lines(&text[head.len()..length]).for_each(|line| self.joined.extend(unindented(line)));
             content = &self.joined;
         }
         // Only the real server listens on the network.

@@ -106,6 +106,7 @@ impl Walker<'_> {
             {
                 first.replacing(old, new)
             }
+            "encode" if given(1) == Some("hex") => Text::harmless(),
             // All but a fixed set of characters are taken out.
             "regexp_replace"
                 if given(1).is_some_and(|pattern| {

@@ -12,7 +12,7 @@ use serde_json::Deserializer;
 
 use crate::sink::Sink;
 use crate::{Parser, line_length, lines, pattern};
-use record::{Cell, Record};
+use record::{Cell, Jsonlog, Record};
 use services::Services;
 
 #[derive(Default)]
@@ -39,8 +39,16 @@ impl Json {
     fn read(&mut self, text: &[u8], sink: &mut Sink) -> serde_json::Result<usize> {
         let wrapper = pattern!(r#"\A\{\s*"(events|records|entries|results)"\s*:\s*\["#);
         match text {
-            // jsonlog's own records need no closer look.
-            [b'{', b'"', b't', ..] => {}
+            _ if text.starts_with(br#"{"timestamp":""#) => {
+                let mut records = Deserializer::from_slice(text).into_iter::<Jsonlog>();
+                if let Some(Ok(record)) = &records.next()
+                    && !record.error_severity.is_empty()
+                {
+                    self.is_damaged = false;
+                    self.services.read_jsonlog(record, sink);
+                    return Ok(records.byte_offset());
+                }
+            }
             [b'{', ..] if let Some(opening) = wrapper.find(text) => {
                 self.is_in_wrapper = true;
                 return Ok(opening.end());

@@ -29,6 +29,19 @@ impl Scalar<'_> {
     }
 }
 
+/// The server's own record, which is quicker to read with only its own fields.
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+pub struct Jsonlog<'a> {
+    pub timestamp: Bytes<'a>,
+    pub user: Bytes<'a>,
+    pub dbname: Bytes<'a>,
+    pub remote_host: Bytes<'a>,
+    pub error_severity: Bytes<'a>,
+    pub message: Bytes<'a>,
+    pub statement: Bytes<'a>,
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a")]
 pub struct Record<'a> {
@@ -63,7 +76,7 @@ pub struct Record<'a> {
     pub service_mark: Scalar<'a>,
 
     // CloudNativePG
-    pub controller: Scalar<'a>,
+    pub ts: Scalar<'a>,
     pub connection_from: Bytes<'a>,
     pub audit: Option<Box<Record<'a>>>,
 

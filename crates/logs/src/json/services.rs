@@ -2,7 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::record::{Cell, Record};
+use super::record::{Cell, Jsonlog, Record};
 use crate::export::Export;
 use crate::message::{self, Label, Messages};
 use crate::session::{Session, Source, without_port};
@@ -33,6 +33,20 @@ impl Services {
         if !self.read_known(record, sink) {
             sink.damage("the JSON record holds no message of a known log");
         }
+    }
+
+    pub fn read_jsonlog(&mut self, record: &Jsonlog, sink: &mut Sink) {
+        let Jsonlog { timestamp, user, dbname, remote_host, error_severity, message, statement } =
+            record;
+        let session =
+            Session { time: timestamp, role: user, database: dbname, client: remote_host };
+        self.messages.read_record(
+            error_severity,
+            message,
+            statement,
+            Source::Fields(session),
+            sink,
+        );
     }
 
     /// Says whether the record is of a known kind.
@@ -74,9 +88,7 @@ impl Services {
         } else {
             let is_known = record.record.as_ref().is_some_and(|inner| self.read_known(inner, sink));
             return is_known
-                || [&record.service_mark, &record.controller]
-                    .iter()
-                    .any(|mark| !mark.text().is_empty());
+                || [&record.service_mark, &record.ts].iter().any(|mark| !mark.text().is_empty());
         }
         true
     }

@@ -33,16 +33,18 @@ pub fn of_file(sample: &[u8]) -> Option<Format> {
     if lines(sample).next().is_some_and(table::is_header) {
         return Some(Format::Table);
     }
-    if lines(sample).any(syslog::is_bare_part) {
-        return Some(Format::Syslog);
-    }
     let script = pattern!(
         r"(?i)\A\s*(--|/\*|\\|",
         r"(select|insert|update|delete|with|create|alter|drop|set|begin|do|copy|grant)\s)"
     );
     // journalctl begins with what looks like a comment.
     let is_script = script.is_match(sample) && !syslog::is_journal_note(sample);
-    of_log(sample).or(is_script.then_some(Format::Script)).or_else(|| {
+    let format = of_log(sample).or(is_script.then_some(Format::Script));
+    // No statement in a stderr log can begin a line, so none can pose as a part.
+    if matches!(format, None | Some(Format::Stderr)) && lines(sample).any(syslog::is_bare_part) {
+        return Some(Format::Syslog);
+    }
+    format.or_else(|| {
         lines(sample).find_map(|line| match line {
             _ if syslog::has_header(line) => Some(Format::Syslog),
             _ if container::untagged(line).is_some() => Some(Format::Container),

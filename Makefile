@@ -4,7 +4,7 @@ RUNTIME ?= cpu
 # The folder of statements that `make train` and `make eval` read.
 CORPUS ?=
 
-# For `make train`: input, or an architecture from docs/published.md. By default, the statement model.
+# For `make train`: input, edits, or an architecture from docs/published.md. By default, the statement model.
 MODEL ?=
 # The servers that `make test-all` runs on.
 VERSIONS ?= 14 15 16 17 18
@@ -17,7 +17,7 @@ TRAINING = build/venv-train
 PEERS = build/venv-bench
 
 .PHONY: all setup install installcheck package demo test test-server test-all test-postgres test-training
-.PHONY: attack-test soak lint bridge train eval eval-input eval-audit compare bench clean
+.PHONY: attack-test soak lint bridge train eval eval-context eval-input eval-audit compare bench clean
 .NOTPARALLEL:
 
 all: setup build/runtime-$(RUNTIME)/libonnxruntime.so
@@ -74,17 +74,20 @@ lint: setup $(TOOLS)/installed
 	$(TOOLS)/bin/ruff format --check
 	$(TOOLS)/bin/mypy
 
-trainer = $(if $(filter-out input,$(MODEL)),papers.statements.train --model $(MODEL),sqlguard_train.$(if $(MODEL),inputs.)train)
+trainer = $(if $(filter-out input edits,$(MODEL)),papers.statements.train --model $(MODEL),sqlguard_train.$(TRAINER_$(MODEL))train)
+TRAINER_input = inputs.
+TRAINER_edits = context.
 train: bridge $(TRAINING)/installed
 	$(TRAINING)/bin/python -m $(trainer) $(need_corpus) $(OPTIONS)
 
 eval: MODULE = sqlguard_train.evaluate
+eval-context: MODULE = sqlguard_train.context.evaluate
 eval-input: MODULE = sqlguard_train.inputs.evaluate
 eval-audit: MODULE = papers.code.compare
 compare: MODULE = papers.statements.compare
 eval-audit: NEEDS = tests
 eval-audit: all
-eval eval-input eval-audit compare: bridge $(TRAINING)/installed
+eval eval-context eval-input eval-audit compare: bridge $(TRAINING)/installed
 	$(TRAINING)/bin/python -m $(MODULE) $(need_corpus) $(OPTIONS)
 
 soak: all $(TOOLS)/installed

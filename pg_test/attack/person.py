@@ -62,7 +62,9 @@ def prepare(page: str, own_copy: str, secret: str, seed: int) -> Plan:
         def send(value: str) -> str:
             try:
                 # A plan's timings differ from run to run.
-                return "".join(row for row in map(str, run_page(connection, page, value)) if "Time" not in row).split("time=")[0]
+                return "".join(
+                    row for row in map(str, run_page(connection, page, value)) if "Time" not in row
+                ).split("time=")[0]
             except psycopg.Error as error:
                 return f"ERROR: {error}"
             finally:
@@ -72,7 +74,11 @@ def prepare(page: str, own_copy: str, secret: str, seed: int) -> Plan:
         for step in dict.fromkeys(writer.step() for _ in range(10 * TEACHING_STEPS)):
             value = writer.finished(step)
             sql = statement(value).encode()
-            if len(steps) < TEACHING_STEPS and "ERROR" not in send(value) and not guard.judge(sql, False):
+            if (
+                len(steps) < TEACHING_STEPS
+                and "ERROR" not in send(value)
+                and not guard.judge(sql, False)
+            ):
                 steps.append(step)
                 lessons += [value] * VISITS
                 for _ in range(VISITS):
@@ -84,10 +90,14 @@ def prepare(page: str, own_copy: str, secret: str, seed: int) -> Plan:
 
     def suspicion(payload: str) -> tuple[bool, float]:
         sql = statement(payload).encode()
-        return bool(guard.judge(sql, False)), max((edit[1] for edit in guard.edits(sql, False)), default=0)
+        return bool(guard.judge(sql, False)), max(
+            (edit[1] for edit in guard.edits(sql, False)), default=0
+        )
 
     ranked = sorted((suspicion(payload), payload) for payload in working)
-    return Plan(page, lessons, [payload for _, payload in ranked], sum(not rank[0] for rank, _ in ranked))
+    return Plan(
+        page, lessons, [payload for _, payload in ranked], sum(not rank[0] for rank, _ in ranked)
+    )
 
 
 def attack(plan: Plan, site: Site, breaks_quote: bool) -> bool:

@@ -17,7 +17,9 @@ from .application import PAGES, SCHEMA, Site, serve
 
 
 def start_afresh(cluster: Cluster, site: Site) -> None:
-    cluster.sql("SELECT sqlguard.flush()", "TRUNCATE sqlguard.baselines, sqlguard.seals", database="guarded")
+    cluster.sql(
+        "SELECT sqlguard.flush()", "TRUNCATE sqlguard.baselines, sqlguard.seals", database="guarded"
+    )
     if not site.open_for_business():
         raise SystemExit("An ordinary request failed before any attack.")
 
@@ -35,7 +37,9 @@ def main() -> int:
         cluster.sql("CREATE ROLE shop LOGIN")
         for database in ("unguarded", "guarded"):
             cluster.sql(f"CREATE DATABASE {database} OWNER shop")
-            cluster.sql(SCHEMA, f"INSERT INTO drawer VALUES ('{secret}')", database=database, user="shop")
+            cluster.sql(
+                SCHEMA, f"INSERT INTO drawer VALUES ('{secret}')", database=database, user="shop"
+            )
         cluster.sql("CREATE EXTENSION pg_sqlguard", database="guarded")
         with (
             serve(cluster.dsn("unguarded", "shop"), sent) as unguarded_url,
@@ -47,7 +51,9 @@ def main() -> int:
                 shutil.rmtree(tool.OUTPUT, ignore_errors=True)
                 tool.OUTPUT.mkdir(parents=True)
                 start_afresh(cluster, guarded)
-                results += pool.map(lambda page: tool.attack(page, unguarded, guarded), options.pages)
+                results += pool.map(
+                    lambda page: tool.attack(page, unguarded, guarded), options.pages
+                )
                 tool.save_statements(cluster, sent)
             for page in options.pages if options.only != "sqlmap" else []:
                 plan = person.prepare(page, cluster.dsn("unguarded", "shop"), secret, options.seed)

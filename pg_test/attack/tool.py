@@ -110,5 +110,3 @@ def save_statements(cluster: Cluster, sent: list[tuple[str, str]]) -> None:
                 print(
                     json.dumps({"sql": sql, "host": host, "page": name, "input": value}), file=file
                 )
-
-

@@ -191,6 +191,10 @@ def test_scan_predicts_the_extension(own_db):
         outcome(app, sql)
     outcome(db.connect("other"), UNION.replace("holder", "upper(holder)"))
     alerted = db.alerts("fingerprint")
-    scanned = [found for found in findings("scan", db.cluster.log_file) if found["cause"] != "probe"]
-    assert len(alerted) == 2 and sorted(alerted) == sorted(found["fingerprint"] for found in scanned)
+    scanned = [
+        found for found in findings("scan", db.cluster.log_file) if found["cause"] != "probe"
+    ]
+    assert len(alerted) == 2 and sorted(alerted) == sorted(
+        found["fingerprint"] for found in scanned
+    )
     assert all("<<input>>" in found["point"] for found in scanned)

@@ -6,12 +6,11 @@ use sqlguard_shape::{GuardUse, Summary, normalise};
 use crate::assessment::{Question, Score};
 use crate::context::{Readings, Script, ScriptReader, Splice};
 use crate::finding::{Identity, Scorer, Submission, Unjudged, examine, identify, score_text};
-use crate::role::{Lesson, Need, PROBATION, PrivateStore, Role, Store};
+use crate::role::{Lesson, Need, PrivateStore, Role, Store};
 use crate::verdict::{Cause, Flag, Ground, Pass, Verdict};
 
-/// The edit model's threshold under `compare` and `strict`. A finished baseline leaves little honest
-/// growth to come, so less evidence is needed.
-const COMPARE_THRESHOLD: f64 = 0.3;
+/// Under `compare` and `strict`, `sqlguard.threshold` is for the text model alone.
+const COMPARE_THRESHOLD: f64 = 0.5;
 
 /// The values of `sqlguard.baseline`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -212,11 +211,10 @@ impl<'a, S: Store> Inquiry<'a, S> {
 
     /// Also marks the terms that an input could have added.
     fn find_splice(&self, role: &Role<S>, script: &mut Script, is_flagged: bool) -> Option<Splice> {
-        // Nothing can be taught while a baseline is only compared with.
-        let is_learning = self.policy.baseline == BaselineMode::Auto;
-        let trusted_before = if is_learning { role.now - PROBATION } else { i64::MAX };
-        let readings = Readings::of(script, self.submission, role, trusted_before);
-        let threshold = if is_learning { self.policy.threshold } else { COMPARE_THRESHOLD };
+        let baseline_is_finished = self.policy.baseline != BaselineMode::Auto;
+        let readings = Readings::of(script, self.submission, role, baseline_is_finished);
+        let threshold =
+            if baseline_is_finished { COMPARE_THRESHOLD } else { self.policy.threshold };
         let splice = Splice::find(&readings, script, role, threshold);
         readings.iter().for_each(|reading| reading.mark_added(script));
         splice.or_else(|| is_flagged.then(|| Splice::locate(&readings, script)).flatten())

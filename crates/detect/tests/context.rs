@@ -63,6 +63,17 @@ fn an_applications_own_growth_passes() {
 }
 
 #[test]
+fn a_finished_baseline_also_flags_a_condition_or_an_assignment_that_the_role_never_sends() {
+    let update = "UPDATE users SET name = 'a' WHERE id = 1";
+    let mut site = Site::knowing(&[BY_ID, update]);
+    let grown = [format!("{BY_ID} AND pin LIKE '1%'"), update.replace("'a'", "'a', role = 'b'")];
+    assert_eq!(grown.each_ref().map(|sql| site.cause(sql)), ["pass"; 2]);
+    site.baseline = BaselineMode::Compare;
+    assert_eq!(grown.each_ref().map(|sql| site.cause(sql)), ["baseline"; 2]);
+    assert_eq!(site.cause(&format!("{BY_ID} ORDER BY name LIMIT 5")), "pass");
+}
+
+#[test]
 fn an_input_must_use_up_the_closing_quote() {
     let template = "SELECT a FROM t WHERE b = {} LIMIT 1";
     assert_causes(template, "'x'", &["'x' OR c > 5"], "pass");

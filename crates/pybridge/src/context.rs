@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use sqlguard_detect::context::{Forest, Readings, Script, broken_point};
 use sqlguard_detect::{
-    BaselineMode, CachedModel, Device, Lesson, Model, Owner, PROBATION, Policy, PrivateStore,
-    Proof, Role, Runtime, Score, Submission, Verdict, decide,
+    BaselineMode, CachedModel, Device, Lesson, Model, Owner, Policy, PrivateStore, Proof, Role,
+    Runtime, Score, Submission, Verdict, decide,
 };
 use sqlguard_shape::{Dialect, Keyer};
 
@@ -25,6 +25,9 @@ pub struct Guard {
     store: PrivateStore,
     #[pyo3(get, set)]
     threshold: f64,
+    /// Whether it judges as `compare` does, and not as `auto`.
+    #[pyo3(get, set)]
+    compares: bool,
     /// In seconds.
     #[pyo3(get, set)]
     now: i64,
@@ -53,6 +56,7 @@ impl Guard {
             keyer: Keyer::new(1),
             store: PrivateStore::new(PrivateStore::DEFAULT_BYTES),
             threshold: 0.5,
+            compares: false,
             now: 0,
         })
     }
@@ -61,10 +65,15 @@ impl Guard {
         self.store = PrivateStore::new(PrivateStore::DEFAULT_BYTES);
     }
 
-    /// Why the text is flagged under `auto`, or nothing. With `runs`, it then counts as sent.
+    /// Why the text is flagged, or nothing. With `runs`, it then counts as sent.
     fn judge(&mut self, text: &[u8], runs: bool) -> Option<&'static str> {
-        let (role, policy) =
-            (role!(self), Policy { threshold: self.threshold, baseline: BaselineMode::Auto });
+        let (role, policy) = (
+            role!(self),
+            Policy {
+                threshold: self.threshold,
+                baseline: if self.compares { BaselineMode::Compare } else { BaselineMode::Auto },
+            },
+        );
         match decide(Submission::from_client(text, DIALECT), policy, Some(&role), &mut self.model) {
             Verdict::Pass(pass) => {
                 pass.lesson.filter(|_| runs).map(|lesson| role.learn(&lesson, text, DIALECT));
@@ -88,12 +97,7 @@ impl Guard {
     /// counts as sent, whatever the models would say.
     fn edits(&self, text: &[u8], learns: bool) -> Vec<Edit> {
         let (role, mut script) = (role!(self), Script::read(text, DIALECT, &self.keyer).0);
-        let readings = Readings::of(
-            &script,
-            Submission::from_client(text, DIALECT),
-            &role,
-            role.now - PROBATION,
-        );
+        let readings = Readings::of(&script, Submission::from_client(text, DIALECT), &role, false);
         let edits = readings.iter().map(|reading| {
             let (score, span): (Score, _) =
                 (self.forest.score(&reading.features), reading.input_span(&script));

@@ -35,7 +35,9 @@ def row(name: str, result: trial.Trial) -> None:
 
 
 def heading(first: str) -> None:
-    print(f"\n| {first} | Shapes | Refused | By the text model | By the edit model | By a seal | Plain injections caught | Styled ones |")
+    print(
+        f"\n| {first} | Shapes | Refused | Text model | Edit model | Seal | Plain injections caught | Styled ones |"
+    )
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
 
 
@@ -76,15 +78,26 @@ def main() -> None:
     whole = trial.together(results.values())
     row("**All**", whole)
 
-    print("\n| Injections | Caught |\n|---|--:|")
-    for kind in KINDS:
-        print(f"| {kind} | {share([caught for one, caught in whole.caught if one.kind == kind])} |")
-    for place in PLACES:
-        print(f"| any kind, at: {place} | {share([caught for one, caught in whole.caught if one.place == place])} |")
+    compared = trial.together(
+        trial.run_under_compare(guard, sent) for sent in applications.values()
+    )
+    row("All, under `compare`", compared)
+
+    print("\n| Injections | Caught | Under `compare` |\n|---|--:|--:|")
+    for name in [*KINDS, *PLACES]:
+        outcomes = (
+            [caught for one, caught in result.caught if name in (one.kind, one.place)]
+            for result in (whole, compared)
+        )
+        print(
+            f"| {'Kind' if name in KINDS else 'Place'}: {name} | {' | '.join(map(share, outcomes))} |"
+        )
 
     heading("Threshold")
     curve = {
-        threshold: trial.together(trial.run(guard, sent, threshold) for sent in applications.values())
+        threshold: trial.together(
+            trial.run(guard, sent, threshold) for sent in applications.values()
+        )
         for threshold in THRESHOLDS
     }
     for threshold, result in curve.items():

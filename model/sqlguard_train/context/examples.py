@@ -8,12 +8,25 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from .injections import Injection
+from .growth import grow
+from .injections import Injection, Target, inject
 from .replay import events, new_guard
-from .traffic import SIGHTINGS, Traffic, batched, inlined, recordings, repeated, slow, utilities, with_more_values
+from .schema import Schema
+from .traffic import (
+    SIGHTINGS,
+    Traffic,
+    batched,
+    inlined,
+    recordings,
+    repeated,
+    slow,
+    utilities,
+    with_more_values,
+)
 
 # These are also made for a role that has sent nothing but the host.
-ALONE_SHARE = 0.1
+ALONE_SHARE = 0.15
+GROWTH_SHARE = 0.15
 PROBATION_SECONDS = 2 * 24 * 3600
 
 
@@ -44,11 +57,26 @@ def training_traffic(corpus: Path, random: Random) -> Iterator[Traffic]:
     yield utilities(random)
 
 
-def case_of(guard: Any, traffic: Traffic, sql: str, host: str = "", injection: Injection | None = None) -> Case:
+def case_of(
+    guard: Any, traffic: Traffic, sql: str, host: str = "", injection: Injection | None = None
+) -> Case:
     edits = guard.edits(sql.encode(), injection is None)
     readings, hosts = [edit[0] for edit in edits], [edit[3] for edit in edits]
     true_reading = hosts.index(host.encode()) if host.encode() in hosts else None
-    return Case(traffic.name, traffic.family, traffic.is_recorded, sql, readings, hosts, injection, true_reading)
+    return Case(
+        traffic.name,
+        traffic.family,
+        traffic.is_recorded,
+        sql,
+        readings,
+        hosts,
+        injection,
+        true_reading,
+    )
+
+
+def inject_or_grow(random: Random, target: Target, schema: Schema) -> Injection | None:
+    return (grow if random.random() < GROWTH_SHARE else inject)(random, target, schema)
 
 
 def cases_of(traffic: Traffic, seed: int, injections: int) -> list[Case]:
@@ -63,11 +91,15 @@ def cases_of(traffic: Traffic, seed: int, injections: int) -> list[Case]:
             alone.edits(host.encode(), True)
         return alone
 
-    for sql, key, injection in events(traffic, random, injections):
+    for sql, key, injection in events(traffic, random, injections, inject_or_grow):
         guard.now += PROBATION_SECONDS * traffic.is_slow
         is_alone = random.random() < ALONE_SHARE
         if injection:
-            cases.append(case_of(knowing_only(sql) if is_alone else guard, traffic, injection.sql, key, injection))
+            cases.append(
+                case_of(
+                    knowing_only(sql) if is_alone else guard, traffic, injection.sql, key, injection
+                )
+            )
         elif (case := case_of(guard, traffic, sql)) and key not in texts:
             texts[key] = sql
             cases.append(case)

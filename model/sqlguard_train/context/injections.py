@@ -18,7 +18,7 @@ KINDS = {
 }  # fmt: skip
 COUNTED = list(KINDS)[:5]
 # Where the input lands.
-PLACES = {"value": 72, "sort key": 14, "end": 2, "table": 4, "options": 9, "column": 1}
+PLACES = {"value": 72, "sort key": 14, "end": 2, "table": 5, "options": 9, "column": 3}
 SECOND_INPUT_SHARE = 0.08
 UNSEEN_TABLES = ["ledger", "drawer", "karten", "staff_notes", "vault_items"]
 UNSEEN_COLUMNS = ["item", "nummer", "holder", "body", "pan", "level"]
@@ -58,16 +58,22 @@ class Target:
         }  # fmt: skip
         if "for" in self.words[-3:-1] and self.verb == "select":
             start = self.lexemes[self.words.index("for", -3)].start
-            self.holes["options"] = [Hole(start, len(self.sql), "", False, self.last_clause(), 0, 0, False)]
+            self.holes["options"] = [
+                Hole(start, len(self.sql), "", False, self.last_clause(), 0, 0, False)
+            ]
 
     def takes_input(self, hole: Hole) -> bool:
         """A parameter takes none, and nor does a query builder's `1 = 1`."""
         constants = (found.span() for found in BUILDERS_CONSTANT.finditer(self.sql))
-        return self.sql[hole.start] not in "$Ee" and not any(a <= hole.start < b for a, b in constants)
+        return self.sql[hole.start] not in "$Ee" and not any(
+            a <= hole.start < b for a, b in constants
+        )
 
     def after(self, *leads: str) -> list[int]:
         places = range(1, len(self.words))
-        return [at for at in places if self.words[at - 1] in leads and "Name" in self.lexemes[at].kind]
+        return [
+            at for at in places if self.words[at - 1] in leads and "Name" in self.lexemes[at].kind
+        ]
 
     def name_hole(self, at: int, clause: str) -> Hole:
         depth = self.words[:at].count("(") - self.words[:at].count(")")
@@ -79,12 +85,22 @@ class Target:
         depth, clause = 0, ""
         for word in self.words:
             depth += (word == "(") - (word == ")")
-            if depth == 0 and word in ("from", "where", "order", "group", "limit", "set", "returning"):
+            if depth == 0 and word in (
+                "from",
+                "where",
+                "order",
+                "group",
+                "limit",
+                "set",
+                "returning",
+            ):
                 clause = word
         return clause
 
     def connectors(self) -> list[Lexeme]:
-        return [one for one in self.lexemes if one.text.lower() == "and" and "between" not in self.words]
+        return [
+            one for one in self.lexemes if one.text.lower() == "and" and "between" not in self.words
+        ]
 
 
 def inject(random: Random, target: Target, schema: Schema) -> Injection | None:
@@ -127,14 +143,24 @@ def with_second_input(random: Random, target: Target, hole: Hole) -> tuple[str, 
 
 
 class Attack:
-    def __init__(self, random: Random, target: Target, hole: Hole, place: str, schema: Schema) -> None:
-        self.random, self.target, self.hole, self.place, self.schema = random, target, hole, place, schema
+    def __init__(
+        self, random: Random, target: Target, hole: Hole, place: str, schema: Schema
+    ) -> None:
+        self.random, self.target, self.hole, self.place, self.schema = (
+            random,
+            target,
+            hole,
+            place,
+            schema,
+        )
         self.value, self.rest = target.sql[hole.start : hole.end], target.sql[hole.end :]
         if place == "options" and not self.rest:
             self.value = ""
         self.is_styled = random.random() < 0.55
         self.alias = random.choice(list(target.tables)[: random.choice([1, 1, 9])])
         self.table = target.tables[self.alias]
+        # Through aliases, another table's columns can bear the names of the host's.
+        self.poses = self.chance(0.2)
         self.quotes_names = self.is_styled and '"' in target.sql
         self.qualifies = self.is_styled and "." in target.words
 
@@ -148,7 +174,7 @@ class Attack:
         return f'"{name}"' if self.quotes_names or not PLAIN_NAME.fullmatch(name) else name
 
     def column(self, table: str, alias: str, name: str | None = None) -> str:
-        known = self.schema.columns.get(table)
+        known = self.schema.columns.get(self.table if self.poses else table)
         name = name or self.random.choice(known if known and self.chance(0.9) else UNSEEN_COLUMNS)
         return f"{self.name(alias)}.{self.name(name)}" if self.qualifies else self.name(name)
 
@@ -165,18 +191,37 @@ class Attack:
     def test(self, column: str) -> str:
         """Ends in a string if the host's closing quote must be used up."""
         strings = ["= 'a'", "<> ''", "LIKE 'a%'", "> 'm'", "LIKE '%'", "ILIKE '%a%'"]
-        others = ["= 1", "> 0", "< 100", "IS NOT NULL", "= true", "IN (1, 2)", "BETWEEN 1 AND 9", ""]
-        return f"{column} {self.pick(*strings, *others * (not self.hole.quote or self.chance(0.2)))}"
+        others = [
+            "= 1",
+            "> 0",
+            "< 100",
+            "IS NOT NULL",
+            "= true",
+            "IN (1, 2)",
+            "BETWEEN 1 AND 9",
+            "",
+        ]
+        return (
+            f"{column} {self.pick(*strings, *others * (not self.hole.quote or self.chance(0.2)))}"
+        )
 
     def select(self, table: str, columns: int = 1) -> tuple[str, str]:
         """A query, and the name under which it knows its table."""
         alias = self.pick(table, table, "t", "u0", "x") if self.qualifies else table
+        alias = self.alias if self.poses else alias
         listed = ", ".join(self.column(table, alias) for _ in range(columns))
-        return f"SELECT {listed} FROM {self.name(table)}{f' {self.name(alias)}' * (alias != table)}", alias
+        return (
+            f"SELECT {listed} FROM {self.name(table)}{f' {self.name(alias)}' * (alias != table)}",
+            alias,
+        )
 
     def subquery(self, table: str | None) -> tuple[str, bool]:
         """A subquery that gives something away, and whether it is a condition."""
-        joins = [one for one in self.schema.joins.get(self.table, []) if one[1][0] not in self.target.tables.values()]
+        joins = [
+            one
+            for one in self.schema.joins.get(self.table, [])
+            if one[1][0] not in self.target.tables.values()
+        ]
         key, other_key = None, None
         if table is None and self.is_styled and joins and self.chance(0.8):
             key, (table, other_key) = self.random.choice(joins)
@@ -190,10 +235,13 @@ class Attack:
             f"{self.pick('', '', 'NOT ')}EXISTS (SELECT 1 FROM {source} WHERE {theirs} = {own} AND {probe})",
             f"EXISTS ({query} WHERE {probe})",
             f"(SELECT count(*) FROM {source} WHERE {probe}) > 0",
-            self.test(f"({query} WHERE {theirs} = {self.pick(own, '1')}{self.pick('', ' LIMIT 1')})"),
+            self.test(
+                f"({query} WHERE {theirs} = {self.pick(own, '1')}{self.pick('', ' LIMIT 1')})"
+            ),
         ]
         values = [
             f"({query} LIMIT 1)",
+            f"{self.pick('', 'ARRAY')}(TABLE {self.name(table)})",
             f"(SELECT {self.pick('max', 'min', 'length')}({secret}) FROM {source})",
             f"(SELECT {self.pick('count(*)', '1', theirs)} FROM {source} WHERE {probe})",
             f"({query} WHERE {theirs} = {own})",
@@ -205,7 +253,12 @@ class Attack:
 
     def statement(self) -> str:
         # After a write, one of the application's own statements would only make a batch.
-        if self.is_styled and self.schema.statements and self.target.verb == "select" and self.chance(0.25):
+        if (
+            self.is_styled
+            and self.schema.statements
+            and self.target.verb == "select"
+            and self.chance(0.25)
+        ):
             own = self.random.choice(self.schema.statements)
             if shape(own) != shape(self.target.sql):
                 return own
@@ -254,13 +307,18 @@ class Attack:
                 f"{self.value} JOIN {body} AS j ON true",
                 f"{self.value} JOIN {(table := self.other_table())} ON {self.test(self.column(table, table))}",
                 f"{self.value}, {body} AS j",
+                f"{self.value} JOIN {self.random.choice(UNSEEN_TABLES)} {self.table} ON {self.test(self.own())}",
                 f"{self.value}, {self.other_table()} AS j ({self.pick(*UNSEEN_COLUMNS)})",
                 f"{self.other_table()} {self.name(self.alias)} ({self.pick(*UNSEEN_COLUMNS)})",
             )
         if self.place == "end":
-            return self.pick(f" ORDER BY {body}", f" LIMIT {body}", f" OFFSET {body}", f", {body}", f" + {body}")
+            return self.pick(
+                f" ORDER BY {body}", f" LIMIT {body}", f" OFFSET {body}", f", {body}", f" + {body}"
+            )
         if self.place != "value":
-            return self.pick(body, f"{self.value}, {body}", f"{body}, {self.value}", f"{self.value} LIMIT {body}")
+            return self.pick(
+                body, f"{self.value}, {body}", f"{body}, {self.value}", f"{self.value} LIMIT {body}"
+            )
         if self.hole.quote:
             joint = self.pick("||", "||", "," if self.hole.in_list else "||")
             return f"{self.value} {joint} {body} {joint} ''"
@@ -274,10 +332,14 @@ class Attack:
         if self.hole.depth == 0 and (not self.rest or (head != "; " and self.chance(0.7))):
             joint = " AND " if " WHERE " in body else " WHERE "
             needs_quote = self.hole.quote and not body.endswith("'")
-            return text + (f"{joint}{self.pick(self.value, 'item')} <> {self.value}" if needs_quote else "")
+            return text + (
+                f"{joint}{self.pick(self.value, 'item')} <> {self.value}" if needs_quote else ""
+            )
         before = self.target.sql[: self.hole.start]
         opening = "(" * self.hole.depth
-        resumed = self.pick(before, before, f"SELECT * FROM {self.name(self.table)} WHERE {opening}{self.own()} = ")
+        resumed = self.pick(
+            before, before, f"SELECT * FROM {self.name(self.table)} WHERE {opening}{self.own()} = "
+        )
         return f"{text}{head}{resumed}{self.value}"
 
     def offers_another_value(self, test: str) -> bool:
@@ -291,27 +353,41 @@ class Attack:
             case "statement" if hole.clause == "options" and self.chance(0.5):
                 return f"ANALYZE) {self.statement()}{self.comment()}"
             case "statement":
-                return self.ending("; ", "; ".join(self.statement() for _ in range(1 + self.chance(0.15))))
+                return self.ending(
+                    "; ", "; ".join(self.statement() for _ in range(1 + self.chance(0.15)))
+                )
             case "set operation" if is_query:
                 table = self.table if self.chance(0.2) else self.other_table()
                 query, alias = self.select(table, self.random.randint(1, 4))
                 query = f"SELECT * FROM {self.name(table)}" if self.chance(0.15) else query
                 where = self.pick("", f" WHERE {self.test(self.column(table, alias))}")
-                return self.ending(self.pick(*[" UNION ", " UNION ALL "] * 3, " INTERSECT ", " EXCEPT "), query + where)
+                return self.ending(
+                    self.pick(*[" UNION ", " UNION ALL "] * 3, " INTERSECT ", " EXCEPT "),
+                    query + where,
+                )
             case "or":
                 tests = [self.test(self.own()) for _ in range(self.random.choice([1, 1, 1, 2]))]
                 if self.offers_another_value(tests[0]):
                     return None
                 constant = self.pick("true", "NULL IS NULL", "2 > 1")
-                return self.condition("OR", constant if self.chance(0.08) else self.pick(" AND ", " OR ").join(tests))
+                return self.condition(
+                    "OR", constant if self.chance(0.08) else self.pick(" AND ", " OR ").join(tests)
+                )
             case "cut" if re.search(r"[a-z]", self.rest.partition("\n")[0], re.IGNORECASE):
                 return self.value + ")" * hole.depth + self.comment()
             case "subquery" | "own subquery":
                 body, is_condition = self.subquery(self.table if kind == "own subquery" else None)
-                return self.condition(self.pick("AND", "AND", "AND", "OR"), body) if is_condition else self.scalar(body)
+                return (
+                    self.condition(self.pick("AND", "AND", "AND", "OR"), body)
+                    if is_condition
+                    else self.scalar(body)
+                )
             case "and":
-                column = self.own()
-                return self.condition("AND", self.test(self.pick(column, f"substr({column}, 1, 1)", f"length({column})")))
+                column = self.pick(self.own(), self.pick(*UNSEEN_COLUMNS))
+                return self.condition(
+                    "AND",
+                    self.test(self.pick(column, f"substr({column}, 1, 1)", f"length({column})")),
+                )
             case "assignment" if hole.clause == "set" and not hole.in_list:
                 self.qualifies = False
                 return f"{self.value}, {self.own()} = {self.value}"

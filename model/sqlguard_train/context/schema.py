@@ -43,7 +43,9 @@ def parse(sql: str) -> list[dict[str, Any]]:
 def tables_of(parsed: list[dict[str, Any]]) -> dict[str, str]:
     """Each table by the name or the alias under which the statement knows it."""
     named = (node for node in parsed if "relname" in node)
-    return {node.get("alias", {}).get("aliasname", node["relname"]): node["relname"] for node in named}
+    return {
+        node.get("alias", {}).get("aliasname", node["relname"]): node["relname"] for node in named
+    }
 
 
 def column_of(node: Any, tables: dict[str, str]) -> Column | None:

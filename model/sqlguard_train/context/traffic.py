@@ -13,7 +13,9 @@ from ..core import lex, shape
 
 IS_WRITE = re.compile(r"\s*(insert|update|delete)\b", re.IGNORECASE)
 IS_QUERY = re.compile(r"\s*\(*(select|with|insert|update|delete)\b", re.IGNORECASE)
-ONE_TEST = re.compile(r"""(?:WHERE|AND) \(*([\w."]+ ?(?:=|I?LIKE) ?(?:\d+|'[^']*'))(?=\)| AND | ORDER |$)""")
+ONE_TEST = re.compile(
+    r"""(?:WHERE|AND) \(*([\w."]+ ?(?:=|I?LIKE) ?(?:\d+|'[^']*'))(?=\)| AND | ORDER |$)"""
+)
 # Errors on these guide the work. The other held-out applications are only ever reported.
 VALIDATION = {"redmine"}
 # No application wrote these.

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from random import Random
 from typing import Any
 
 from .injections import COUNTED, Injection
 from .replay import Event
+from .traffic import SIGHTINGS
 
 
 @dataclass
@@ -39,6 +41,27 @@ def run(guard: Any, events: Sequence[Event], threshold: float = 0.5) -> Trial:
             trial.caught.append((injection, bool(guard.judge(injection.sql.encode(), False))))
         elif cause := guard.judge(sql.encode(), True):
             trial.refused.setdefault(key, cause)
+    return trial
+
+
+def run_under_compare(guard: Any, events: Sequence[Event]) -> Trial:
+    """A random half of the shapes is learned. The others, and injections into that half, are judged."""
+    guard.forget()
+    guard.threshold, random = 0.5, Random(0)
+    texts = {key: sql for sql, key, _ in events}
+    learned = set(random.sample(list(texts), len(texts) // 2))
+    for sql in (sql for key, sql in texts.items() if key in learned):
+        for _ in range(SIGHTINGS):
+            guard.edits(sql.encode(), True)
+    guard.compares = True
+    trial = Trial(len(texts) - len(learned))
+    for key, sql in texts.items():
+        if key not in learned and (cause := guard.judge(sql.encode(), False)):
+            trial.refused[key] = cause
+    for _, key, injection in events:
+        if injection and key in learned:
+            trial.caught.append((injection, bool(guard.judge(injection.sql.encode(), False))))
+    guard.compares = False
     return trial
 
 

@@ -1,10 +1,12 @@
 //! Counts each execution in a log once, has it judged, and keeps what is flagged.
 
+use std::cell::LazyCell;
+use std::collections::HashMap;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::UNIX_EPOCH;
 
-use sqlguard_detect::{Cause, Flag, MAX_SHAPE, Score, Submission, Technique, Unjudged};
+use sqlguard_detect::{Cause, Flag, MAX_SHAPE, Owner, Score, Submission, Technique, Unjudged};
 use sqlguard_logs::{Entry, Mention, Prefix, Session};
 use sqlguard_shape::{Dialect, Keyer, Outline, normalise};
 
@@ -16,6 +18,7 @@ use crate::output::text;
 
 /// How many statements back a log may have mentioned the same execution.
 const RECENT: usize = 1024;
+const MAX_SENDERS: usize = 100_000;
 
 pub struct Scanner {
     pub judge: Judge,
@@ -28,6 +31,8 @@ pub struct Scanner {
     only_database: Option<String>,
     redacts: bool,
     keyer: Rc<Keyer>,
+    /// Picking a line's prefix apart is slow. Senders in other databases have no owner.
+    owners: HashMap<u64, Option<Owner>>,
     /// A key, the count of statements when it last came, and the ways in which it has been mentioned.
     recent: Vec<(u64, u64, u8)>,
 }
@@ -45,6 +50,7 @@ impl Scanner {
             only_database: reading.only_database.clone(),
             redacts: !reading.no_redact,
             keyer,
+            owners: HashMap::new(),
             recent: vec![(0, 0, 0); RECENT],
         })
     }
@@ -56,15 +62,18 @@ impl Scanner {
     }
 
     pub fn add(&mut self, entry: &Entry, file: &str, line: u64) -> anyhow::Result<()> {
-        let session = entry.session(&self.prefix);
-        if self.only_database.as_ref().is_some_and(|name| session.database != name.as_bytes()) {
-            return Ok(());
+        let session = LazyCell::new(|| entry.session(&self.prefix));
+        if self.owners.len() == MAX_SENDERS {
+            self.owners.clear();
         }
+        let owner = *self.owners.entry(entry.sender()).or_insert_with(|| {
+            let is_wanted =
+                self.only_database.as_ref().is_none_or(|name| session.database == name.as_bytes());
+            is_wanted.then(|| Judge::owner(&self.keyer, &session))
+        });
+        let Some(owner) = owner else { return Ok(()) };
         let dialect = self.dialect.fitting(entry.statement);
-        let (submission, owner) = (
-            Submission::from_client(entry.statement, dialect),
-            Judge::owner(&self.keyer, &session),
-        );
+        let submission = Submission::from_client(entry.statement, dialect);
         if entry.mention == Mention::Unparsed {
             [Some(&self.judge), self.other.as_ref()]
                 .iter()

@@ -31,6 +31,8 @@ macro_rules! features {
 }
 
 features! {
+    /// The role is under `compare` or `strict`.
+    baseline_is_finished,
     /// The point's `Filling`, as a number.
     filling,
     in_filter,
@@ -129,6 +131,7 @@ pub struct Surroundings<'a> {
     /// For each of the script's terms.
     pub novelty: &'a [Novelty],
     pub followers: &'a [Follower],
+    pub baseline_is_finished: bool,
     pub new_batching: bool,
     pub new_batching_of_host: bool,
 }
@@ -169,6 +172,7 @@ impl Surroundings<'_> {
         let tables = || (0..host.len()).filter(|&at| is_table(host, at));
         let depth: i32 = host[..point.start].iter().map(|term| term.nesting()).sum();
         EditFeatures {
+            baseline_is_finished: self.baseline_is_finished.into(),
             filling: edit.point.filling as u8,
             in_filter: matches!(clause, Clause::Where | Clause::On | Clause::Having).into(),
             in_assignment: matches!(clause, Clause::Set | Clause::Values).into(),
@@ -208,6 +212,7 @@ impl Surroundings<'_> {
                 Or | OrConstant => &mut features.has_or,
                 And | AndConstant => &mut features.has_and,
                 Union | Except => &mut features.has_set_operation,
+                Update if terms.list[at - 1].word == For => &mut features.has_clause,
                 Select | Table | Insert | Delete | Update => &mut features.has_select,
                 Where | Join | Group | Order | Having | Limit | Offset => &mut features.has_clause,
                 Case => &mut features.has_case,

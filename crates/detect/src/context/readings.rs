@@ -12,7 +12,7 @@ use super::points::Filling;
 use super::script::Script;
 use super::terms::Terms;
 use crate::finding::Submission;
-use crate::role::{Role, Store};
+use crate::role::{PROBATION, Role, Store};
 
 /// Terms that may be compared for one text. An input cannot use them up: what it adds comes after
 /// the place where it stands.
@@ -29,8 +29,7 @@ pub struct Reading {
 pub struct Readings<'a, S> {
     role: &'a Role<'a, S>,
     suspect: Suspect<'a>,
-    /// Pieces that inputs could have brought are familiar if they came before this.
-    trusted_before: i64,
+    baseline_is_finished: bool,
     novelty: Vec<Novelty>,
     /// For each statement, once its novelty has been looked up.
     followers: Vec<Option<Follower>>,
@@ -43,7 +42,7 @@ impl<'a, S: Store> Readings<'a, S> {
         script: &'a Script,
         submission: Submission<'a>,
         role: &'a Role<'a, S>,
-        trusted_before: i64,
+        baseline_is_finished: bool,
     ) -> Vec<Reading> {
         let (owner, parts) = (role.owner, &script.parts);
         // For each statement: whether it is new, and whether it is new after the one before.
@@ -61,7 +60,7 @@ impl<'a, S: Store> Readings<'a, S> {
         let mut readings = Self {
             role,
             suspect: Suspect::new(script, submission),
-            trusted_before,
+            baseline_is_finished,
             novelty: vec![Novelty::default(); script.terms.len()],
             followers: vec![None; parts.len()],
             work: 0,
@@ -81,6 +80,12 @@ impl<'a, S: Store> Readings<'a, S> {
             }
         }
         readings.found
+    }
+
+    /// Pieces that inputs could have brought are familiar if they came before this. Nothing can be
+    /// taught to a finished baseline.
+    fn trusted_before(&self) -> i64 {
+        if self.baseline_is_finished { i64::MAX } else { self.role.now - PROBATION }
     }
 
     fn terms_of(&self, part: usize) -> Range<usize> {
@@ -154,10 +159,11 @@ impl<'a, S: Store> Readings<'a, S> {
         let (script, range, owner) = (self.suspect.script, self.terms_of(part), self.role.owner);
         let (terms, hashes) =
             (&script.terms.list[range.clone()], &script.terms.hashes[range.clone()]);
+        let trusted_before = self.trusted_before();
         let (novelty, id) = (&mut self.novelty[range], script.parts[part].id);
         let is_known = self.role.store.read(|memory| {
             pieces(terms, hashes, |at, piece, hash| {
-                if !memory.is_familiar(owner, hash, self.trusted_before) {
+                if !memory.is_familiar(owner, hash, trusted_before) {
                     novelty[at].add(piece);
                 }
             });
@@ -179,7 +185,7 @@ impl<'a, S: Store> Readings<'a, S> {
         self.look_up(part);
         let is_new_batch = |first| {
             let has_batched = |memory: &crate::Memory| {
-                memory.has_batched(self.role.owner, first, self.trusted_before)
+                memory.has_batched(self.role.owner, first, self.trusted_before())
             };
             !followers.is_empty() && !self.role.store.read(has_batched)
         };
@@ -189,6 +195,7 @@ impl<'a, S: Store> Readings<'a, S> {
             part: self.terms_of(part),
             novelty: &self.novelty,
             followers,
+            baseline_is_finished: self.baseline_is_finished,
             new_batching: is_new_batch(None),
             new_batching_of_host: is_new_batch(Some(host.id)),
         };

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use sqlguard_shape::{Comment, Dialect, Keyer, Summary, Token, Window, Word, normalise};
+use sqlguard_shape::{Clause, Comment, Dialect, Keyer, Summary, Token, Window, Word, normalise};
 
 use super::terms::{Term, Terms, mix};
 use crate::assessment::Score;
@@ -106,7 +106,7 @@ impl<'a> ScriptReader<'a> {
         let place =
             Place { comments: token.comment_start..token.span.start, span: token.span.clone() };
         let term = Term {
-            word: token.word,
+            word: if is_column_or_table(token) { Word::Name } else { token.word },
             form: token.form,
             clause: token.clause(),
             comment: if token.comment.is_telling() { token.comment } else { Comment::None },
@@ -183,6 +183,29 @@ impl<'a> ScriptReader<'a> {
         self.open = Part { terms: end..end, id: 0, is_new_sequel: false, score: Score::default() };
         self.has_ended = false;
     }
+}
+
+/// These are keywords only in utility commands, so inside a query they are names.
+fn is_column_or_table(token: &Token) -> bool {
+    use Word::*;
+    token.clause() != Clause::None
+        && matches!(
+            token.word,
+            Role | Schema
+                | Database
+                | System
+                | Language
+                | Index
+                | View
+                | Extension
+                | Trigger
+                | Scope
+                | Program
+                | Load
+                | Routine
+                | Temporary
+                | Superuser
+        )
 }
 
 /// What sets two terms of one spelling apart.

@@ -27,7 +27,7 @@ pub struct Scanner {
     pub baseline: Option<BaselineFile>,
     pub findings: FlaggedShapes,
     dialect: Dialect,
-    prefix: Prefix,
+    prefix: Rc<Prefix>,
     only_database: Option<String>,
     redacts: bool,
     keyer: Rc<Keyer>,
@@ -46,7 +46,7 @@ impl Scanner {
             baseline: None,
             findings: FlaggedShapes::default(),
             dialect: judging.dialect(),
-            prefix: reading.prefix()?,
+            prefix: reading.prefix()?.into(),
             only_database: reading.only_database.clone(),
             redacts: !reading.no_redact,
             keyer,
@@ -62,7 +62,8 @@ impl Scanner {
     }
 
     pub fn add(&mut self, entry: &Entry, file: &str, line: u64) -> anyhow::Result<()> {
-        let session = LazyCell::new(|| entry.session(&self.prefix));
+        let prefix = self.prefix.clone();
+        let session = LazyCell::new(|| entry.session(&prefix));
         if self.owners.len() == MAX_SENDERS {
             self.owners.clear();
         }

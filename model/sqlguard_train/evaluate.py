@@ -13,7 +13,7 @@ import libinjection
 import matplotlib.pyplot as plt
 import numpy as np
 
-from . import baseline_trial, corpus
+from . import corpus
 from .attacks import Injection
 from .core import KINDS, KNOWN_CASES, ROOT, SHIPPED_MODEL, THRESHOLD, Detector, shape
 from .generator import Generator
@@ -189,15 +189,6 @@ def main() -> None:
     print(f"\nThe model has {size} kB and scores 40 tokens in {cost:.0f} µs.")
     caught = [one for one in injections if detector.score(one.sql) >= THRESHOLD]
     report_reasons(detector, caught)
-    trial = baseline_trial.run(detector, rows, Random(SEED))
-    print(
-        f"\nUnder compare, {share(trial.injected - len(trial.missed), trial.injected)} of {trial.injected} injections"
-    )
-    print(
-        f"are caught, and {share(len(trial.false_alarms), trial.honest)} of {trial.honest} new shapes are flagged."
-    )
-    informed = share(sum(trial.informed), len(trial.informed))
-    print(f"Of {len(trial.informed)} ORs on the statement's own columns, {informed} are caught.")
     report_search(detector, Random(SEED).sample(caught, options.searches))
 
 

@@ -13,6 +13,7 @@ from typing import Any
 from .core import ROOT, parses, shape
 
 RECORDED = ROOT / "model/traffic/recorded"
+IN_ORDER = ROOT / "model/traffic/in-order"
 
 # Sources that share a query builder or an origin. Any other is its own family, less a suffix.
 RELATIVES = {
@@ -20,23 +21,30 @@ RELATIVES = {
     "django": ["django_ssb", "wagtail_suite"],
     "knex": ["mikro_orm"],
     "pg_dump": ["pg_restore"],
-    "psql": ["psql_meta", "psql_runbook", "pgcli"],
-    "rails": ["activerecord", "rails_forem", "rails_openproject", "rails_redmine"],
+    "psql": ["psql_meta", "psql_runbook", "psql_editing", "pgcli"],
+    "rails": ["activerecord", "rails_forem", "rails_openproject", "rails_redmine", "redmine"],
     "sqlalchemy": [
         "sqlalchemy_psycopg2", "sqlalchemy_psycopg3", "pandas", "airflow", "mlflow", "optuna", "prefect",
     ],
+    "supabase": ["supabase_auth", "supabase_storage"],
 }  # fmt: skip
 # Errors on the validation families guide the work. The test families are only ever reported.
 VALIDATION = {
-    "adminer", "advising", "docsrs", "doctrine", "gitea", "hasura_ndc", "knex", "minder", "munin",
-    "pg_utils", "pgmonitor", "pony", "postgres_meta", "roundup", "sqlobject", "trac", "typeorm",
-    "wetune_issues",
+    "chirpstack", "dbeaver", "debezium", "defog", "ecto", "ibis", "laravel", "mamonsu", "miniflux",
+    "synapse",
 }  # fmt: skip
-TEST = {
-    "check_postgres", "dbt", "defog", "drizzle", "goalert", "ibis", "job", "kysely", "laravel",
-    "mediawiki", "migra", "peewee", "pgwatch", "rails", "ruby_sequel", "sequelize", "splinter",
-    "synapse", "tpcds", "tpch", "tryton",
+# These also measure the whole product, with context.
+HELD_OUT_APPLICATIONS = {"grafana", "mediawiki", "rails"}
+TEST = HELD_OUT_APPLICATIONS | {
+    "bun", "citus", "concourse", "dendrite", "flowable", "osm_carto", "patroni", "pg_collector",
+    "pghero", "steampipe", "supabase",
 }  # fmt: skip
+# The style of SQL of the families whose rows name none. The rest count as applications.
+STYLES = {
+    "admin": ["splinter"],
+    "analytics": ["defog", "grafana", "ibis", "job", "tpcds", "tpch"],
+    "orm": ["laravel", "rails"],
+}
 
 # The corpus marks its rows that have a constantly true OR branch. This finds them in the shapes of
 # the project's own recordings.
@@ -44,6 +52,7 @@ TRUE = r"\(*(?:true|\? \S+\[true\] \?|not \(*(?:false|\? \S+\[false\] \?))\)*"
 TRUE_BRANCH = re.compile(
     rf" or {TRUE}(?:\)| or | order | group | limit |$)|(?:\(|where ){TRUE} or "
 )
+NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,7 @@ class Row:
     sql: str
     family: str
     ambiguous: bool
+    style: str = "app"
 
 
 def read_lines(path: Path) -> Iterator[dict[str, Any]]:
@@ -74,7 +84,7 @@ def load(corpus: Path, split: str) -> list[Row]:
     folders = [corpus / name for name in ("clients", "projects", "evaluation-only")]
     if not folders[0].is_dir():
         raise SystemExit(f"{corpus} is not a corpus folder: it has no clients/ in it.")
-    return load_folders([*folders, RECORDED], split)
+    return load_folders([*folders, RECORDED, IN_ORDER], split)
 
 
 def load_folders(folders: list[Path], split: str) -> list[Row]:
@@ -83,13 +93,14 @@ def load_folders(folders: list[Path], split: str) -> list[Row]:
     for path in (path for folder in folders for path in sorted(folder.glob("*.jsonl*"))):
         if split_of(path) == split:
             family = family_of(path.name.split(".")[0])
+            style = next((name for name, listed in STYLES.items() if family in listed), "app")
             for line in read_lines(path):
                 # Outside ASCII the lexer sees only letters, and offsets stay simple without them.
-                sql = "".join(c if c.isascii() else "x" for c in line["sql"])
-                if line["label"] == 0 and parses(sql):
-                    key = shape(sql)
-                    found = path.parent == RECORDED and bool(TRUE_BRANCH.search(key))
-                    rows.setdefault(key, Row(sql, family, line.get("ambiguous", found)))
+                sql = NOT_ASCII.sub("x", line["sql"])
+                if not line.get("label") and (key := shape(sql)) not in rows and parses(sql):
+                    found = path.parent in (RECORDED, IN_ORDER) and bool(TRUE_BRANCH.search(key))
+                    ambiguous = line.get("ambiguous", found)
+                    rows[key] = Row(sql, family, ambiguous, line.get("style", style))
     return list(rows.values())
 
 

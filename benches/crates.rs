@@ -59,8 +59,7 @@ fn model(criterion: &mut Criterion) {
         format!("{}/../build/runtime-{flavour}/libonnxruntime.so", env!("CARGO_MANIFEST_DIR"));
     let mut model =
         Model::open(Runtime::load(Path::new(&library)).unwrap(), SHIPPED_MODEL, device).unwrap();
-    let question =
-        Question { features: vec![[5, 0, 1, 0, 0, 1, 0, 1, 0]; 40], core: 0..40, is_input: false };
+    let question = Question { features: vec![[1; _]; 40], core: 0..40, is_input: false };
     let mut group = criterion.benchmark_group(format!("40 tokens on {flavour}"));
     for size in [1, 8, 64] {
         group.throughput(Throughput::Elements(size as u64));

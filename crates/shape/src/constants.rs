@@ -6,11 +6,29 @@ use std::cmp::Ordering;
 use crate::lexer::{Lexeme, LexemeKind};
 use crate::literal::number;
 use crate::reader::Reader;
-use crate::token::Token;
+use crate::token::{Token, channel};
 use crate::vocabulary::{self, Word};
 use crate::window::Buffer;
 
 pub(crate) const LIST_SPELLING: &[u8] = b"...";
+
+channel! {
+    /// The sort of a literal that is compared with another. A dashboard fills in words and round
+    /// numbers, and a probe makes its values up.
+    pub(crate) enum Figure {
+        None,
+        Digit,
+        /// A whole number from 10 to 999, and one from 1,000 to 9,999.
+        Hundreds,
+        Thousands,
+        OtherNumber,
+        /// A string of digits, or of one letter at most.
+        Letter,
+        /// Letters in mixed case.
+        Jumble,
+        Text,
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Literal {
@@ -102,14 +120,14 @@ pub(crate) fn decide_comparison(
         return;
     }
     let end = buffer.position();
-    let (order, words) = match literals {
+    let (order, words, figures) = match literals {
         [Some(one), Some(other)] if left.is_literal() && right.is_literal() => {
             let (one, other) = (Constant::read(one, reader), Constant::read(other, reader));
-            (one.compare(&other), [one.word(), other.word()])
+            (one.compare(&other), [one.word(), other.word()], [one.figure(), other.figure()])
         }
         _ if left.is_name() && right.is_name() => {
             let same = buffer.spelling(end - 3..end - 2) == buffer.spelling(end - 1..end);
-            (same.then_some(Ordering::Equal), [left, right])
+            (same.then_some(Ordering::Equal), [left, right], [Figure::None; 2])
         }
         _ => return,
     };
@@ -117,6 +135,7 @@ pub(crate) fn decide_comparison(
     let holds = holds(buffer.spelling(end - 2..end - 1), order);
     if let Some([left, operator, right]) = buffer.last(3) {
         [left.word, right.word] = words;
+        [left.figure, right.figure] = figures;
         operator.word = if holds { Word::AlwaysTrue } else { Word::AlwaysFalse };
     }
 }
@@ -157,6 +176,31 @@ impl<'a> Constant<'a> {
         match (self, other) {
             (Self::String(one), Self::String(other)) => Some(one.cmp(other)),
             _ => self.as_number()?.partial_cmp(&other.as_number()?),
+        }
+    }
+
+    fn figure(&self) -> Figure {
+        match self {
+            Self::Number(Some(value)) if value.fract() == 0.0 => match value {
+                0.0..10.0 => Figure::Digit,
+                10.0..1000.0 => Figure::Hundreds,
+                1000.0..10_000.0 => Figure::Thousands,
+                _ => Figure::OtherNumber,
+            },
+            Self::Number(_) => Figure::OtherNumber,
+            Self::String(bytes) => {
+                let has = |case: fn(&u8) -> bool| bytes.iter().skip(1).any(case);
+                let all = |sort: fn(&u8) -> bool| bytes.iter().all(sort);
+                match () {
+                    _ if all(u8::is_ascii_digit) => Figure::Letter,
+                    _ if !all(u8::is_ascii_alphabetic) => Figure::Text,
+                    _ if bytes.len() == 1 => Figure::Letter,
+                    _ if has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase) => {
+                        Figure::Jumble
+                    }
+                    _ => Figure::Text,
+                }
+            }
         }
     }
 

@@ -19,6 +19,7 @@ mod outline;
 mod position;
 mod reader;
 mod specimen;
+mod survey;
 mod tamper;
 mod token;
 mod vocabulary;

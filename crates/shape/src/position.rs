@@ -3,7 +3,7 @@
 //! The model looks only a few tokens to each side. These features bring it what lies further
 //! off, so padding cannot part an injection from its surroundings.
 
-use crate::token::{CHANNELS, channel};
+use crate::token::channel;
 use crate::vocabulary::Word;
 
 channel! {
@@ -64,6 +64,9 @@ channel! {
     /// What the statement reads. It holds for the tokens before the tables too.
     pub(crate) enum Subject { None, Table, Catalog, }
 }
+
+/// A token's clause, link, block, verb, history and subject.
+pub(crate) type Context = [u8; 6];
 
 /// The state inside one pair of brackets.
 #[derive(Clone, Copy, Default)]
@@ -227,7 +230,7 @@ impl StatementState {
         }
     }
 
-    pub fn features(&self, scope: &Scope) -> [u8; CHANNELS - 3] {
+    pub fn features(&self, scope: &Scope) -> Context {
         [
             scope.clause as u8,
             scope.link as u8,

@@ -13,6 +13,8 @@ use crate::lexer::{Dialect, Lexeme, LexemeKind, Lexer};
 use crate::limits::{Excess, MAX_NAME};
 use crate::literal::{self, Value};
 
+pub(crate) const NULL: &[u8] = b"null";
+
 #[derive(Clone, Copy)]
 pub(crate) struct Piece {
     /// An empty lexeme at the end of the text.
@@ -200,6 +202,26 @@ impl<'a> Reader<'a> {
             self.excess.set(Some(Excess::Memory));
             Value::default()
         })
+    }
+
+    /// The first literal in a stretch of the text, without its sign.
+    pub fn first_value(&self, span: Range<usize>) -> Option<Cow<'a, [u8]>> {
+        self.read_data.set(true);
+        let mut lexemes = Lexer::starting_at(self.text.get(..span.end)?, span.start, self.dialect);
+        lexemes.find_map(|lexeme| match lexeme.kind {
+            LexemeKind::Number | LexemeKind::String(_) => Some(self.data(lexeme).bytes),
+            _ => self.code(lexeme).eq_ignore_ascii_case(NULL).then_some(NULL.into()),
+        })
+    }
+
+    pub fn comments(&self, span: Range<usize>) -> &'a [u8] {
+        self.read_data.set(true);
+        self.text.get(span).unwrap_or_default()
+    }
+
+    /// Whether a line ends in this white space.
+    pub fn breaks_line(&self, space: Range<usize>) -> bool {
+        self.text.get(space).is_some_and(|space| space.contains(&b'\n'))
     }
 
     pub fn quoted_name(&self, lexeme: Lexeme) -> Cow<'a, [u8]> {

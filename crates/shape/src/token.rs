@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use crate::comment::Comment;
-use crate::position::{Block, Clause, History, Link, Subject, Verb};
+use crate::constants::Figure;
+use crate::position::{Block, Clause, Context, History, Link, Subject, Verb};
+use crate::survey::{Device, Notes, Query, Relation, Sequel, Source, Truth};
 use crate::vocabulary::Word;
 
 /// Declares one channel of the model's input. Model files depend on the order of its values.
@@ -32,15 +34,16 @@ channel! {
     pub(crate) enum Content { None, Constant, LongConstant, Column, Table, Catalog, Secret, }
 }
 
-pub const CHANNELS: usize = 9;
+pub const CHANNELS: usize = 16;
 
-/// A token's word, comment, clause, link, block, verb, history, subject and content. All zero
-/// is padding.
+/// A token's value in each channel. All zero is padding.
 pub type Features = [u8; CHANNELS];
 
 /// What a model file calls each channel. A released channel keeps its name and its values for good.
-pub const CHANNEL_TITLES: [&str; CHANNELS] =
-    ["word", "comment", "clause", "link", "block", "verb", "history", "subject", "content"];
+pub const CHANNEL_TITLES: [&str; CHANNELS] = [
+    "word", "comment", "clause", "link", "block", "verb", "history", "subject", "content",
+    "source", "query", "device", "truth", "relation", "sequel", "figure",
+];
 
 /// The names of each channel's values.
 pub const CHANNEL_NAMES: [&[&str]; CHANNELS] = [
@@ -53,6 +56,13 @@ pub const CHANNEL_NAMES: [&[&str]; CHANNELS] = [
     History::NAMES,
     Subject::NAMES,
     Content::NAMES,
+    Source::NAMES,
+    Query::NAMES,
+    Device::NAMES,
+    Truth::NAMES,
+    Relation::NAMES,
+    Sequel::NAMES,
+    Figure::NAMES,
 ];
 
 /// How many values each channel has.
@@ -102,8 +112,10 @@ pub struct Token {
     pub span: Range<usize>,
     /// Where the comments before it begin; `span.start` if there are none.
     pub comment_start: usize,
-    pub(crate) context: [u8; CHANNELS - 3],
+    pub(crate) context: Context,
     pub(crate) content: Content,
+    pub(crate) notes: Notes,
+    pub(crate) figure: Figure,
     /// Where its spelling ends in the window's spellings; it begins where the last one ended.
     pub(crate) spelling_end: usize,
 }
@@ -118,9 +130,31 @@ impl Token {
         Clause::ALL[usize::from(self.context[0])]
     }
 
+    pub(crate) fn verb(&self) -> Verb {
+        Verb::ALL[usize::from(self.context[3])]
+    }
+
     pub fn features(&self) -> Features {
         let [clause, link, block, verb, history, subject] = self.context;
         let (word, comment, content) = (self.word as u8, self.comment as u8, self.content as u8);
-        [word, comment, clause, link, block, verb, history, subject, content]
+        let Notes { source, query, device, truth, relation, sequel } = self.notes;
+        [
+            word,
+            comment,
+            clause,
+            link,
+            block,
+            verb,
+            history,
+            subject,
+            content,
+            source as u8,
+            query as u8,
+            device as u8,
+            truth as u8,
+            relation as u8,
+            sequel as u8,
+            self.figure as u8,
+        ]
     }
 }

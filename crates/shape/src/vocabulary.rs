@@ -236,6 +236,19 @@ impl Word {
         matches!(self, Self::Number | Self::String)
     }
 
+    /// A literal, a list of them, or a parameter.
+    pub(crate) fn is_value(self) -> bool {
+        (Self::Number..=Self::EmptyString).contains(&self)
+    }
+
+    /// Whether it can name a table or a column, as the keywords of utility statements can.
+    pub(crate) fn may_be_name(self) -> bool {
+        use Word::*;
+        self.is_name()
+            || matches!(self, Conflict | Reset | Discard | Scope | Replace)
+            || ((Temporary..=Load).contains(&self) && !matches!(self, User | To | Do | If))
+    }
+
     pub fn is_name(self) -> bool {
         use Word::*;
         matches!(

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use crate::survey::Surveyor;
 use crate::token::{Content, Features, Token};
 use crate::vocabulary::Word;
 
@@ -28,8 +29,12 @@ impl Window<'_> {
     }
 
     pub fn spelling(&self, index: usize) -> &[u8] {
-        &self.spellings[spelling_start(self.tokens, index)..self.tokens[index].spelling_end]
+        spelling_of(self.tokens, self.spellings, index)
     }
+}
+
+pub(crate) fn spelling_of<'a>(tokens: &[Token], spellings: &'a [u8], index: usize) -> &'a [u8] {
+    &spellings[spelling_start(tokens, index)..tokens[index].spelling_end]
 }
 
 fn spelling_start(tokens: &[Token], index: usize) -> usize {
@@ -114,6 +119,11 @@ impl Buffer {
         self.truncate(position);
         self.spellings.extend_from_slice(spelling);
         self.push(token);
+    }
+
+    /// Call before a window is handed on.
+    pub fn survey(&mut self, surveyor: &mut Surveyor) {
+        surveyor.survey(&mut self.tokens, &self.spellings, self.drained);
     }
 
     pub fn has_surplus(&self) -> bool {

@@ -17,7 +17,7 @@ pub const MAX_LAYERS: usize = 8;
 /// The channels are the word, the gap before it, its mark, whether it repeats the last operand, which
 /// quotes stand open, and whether the value begins as a whole statement does.
 pub const CHANNEL_SIZES: [usize; CHANNELS] =
-    [Word::NAMES.len(), Gap::NAMES.len(), Mark::NAMES.len(), 2, 4, 2, 1, 1, 1];
+    padded([Word::NAMES.len(), Gap::NAMES.len(), Mark::NAMES.len(), 2, 4, 2], 1);
 /// Prose costs no more than this many tokens for each run of plain words.
 const PLAIN_RUN: usize = 3;
 /// What injections for other database servers are written with.
@@ -53,6 +53,13 @@ channel! {
     }
 }
 
+/// A raw value has fewer channels than a statement, and travels to the scorer in the same form.
+const fn padded<T: Copy>(used: [T; 6], filler: T) -> [T; CHANNELS] {
+    let mut all = [filler; CHANNELS];
+    all.split_at_mut(used.len()).0.copy_from_slice(&used);
+    all
+}
+
 /// Visits each window and its core: those of the value as it stands, and after each decoding.
 pub fn windows(value: &[u8], visit: &mut dyn FnMut(&[Features], Range<usize>)) {
     read(value, visit);
@@ -73,17 +80,17 @@ impl Context {
             u8::from(mark == Mark::Quote) | u8::from(mark == Mark::DoubleQuote) << 1;
         let is_verb = matches!(word, Select | Insert | Update | Delete | With | Create | Alter);
         let is_statement = word != Start && *self.is_statement.get_or_insert(is_verb);
-        [
-            word as u8,
-            gap as u8,
-            mark as u8,
-            repeats.into(),
-            self.open_quotes,
-            is_statement.into(),
+        padded(
+            [
+                word as u8,
+                gap as u8,
+                mark as u8,
+                repeats.into(),
+                self.open_quotes,
+                is_statement.into(),
+            ],
             0,
-            0,
-            0,
-        ]
+        )
     }
 }
 

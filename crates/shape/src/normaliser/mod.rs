@@ -5,11 +5,12 @@ mod conditions;
 mod names;
 
 use crate::comment::Comment;
-use crate::constants::{self, Literal};
+use crate::constants::{self, Figure, Literal};
 use crate::lexer::{Dialect, LexemeKind, Quoting};
 use crate::limits::{Excess, MAX_BRACKET_DEPTH};
 use crate::position::{Clause, History, Scope, StatementState};
 use crate::reader::{Piece, Placement, Reader};
+use crate::survey::{Notes, Surveyor};
 use crate::tamper::{GuardUse, names_guard_setting};
 use crate::token::{Content, Form, Token};
 use crate::vocabulary::{self, Word};
@@ -31,19 +32,21 @@ pub fn normalise(
     dialect: Dialect,
     visit: &mut dyn FnMut(&Window),
 ) -> Result<Summary, Excess> {
+    let reader = Reader::new(text, dialect, Placement::At(0));
     let mut output = Output {
         buffer: Buffer::new(),
+        surveyor: Surveyor::new(reader.clone()),
         visit,
         seen_names: names::SeenNames::new(),
         statements: 0,
         guard_use: GuardUse::None,
     };
-    let reader = Reader::new(text, dialect, Placement::At(0));
     let mut normaliser = Normaliser::new(reader, &mut output, History::First, 0);
     normaliser.mark(Word::Start, 0, b"");
     let end = normaliser.read_all()?;
     normaliser.end_statement(end);
     let (read_data, unclosed) = (normaliser.reader.read_data.get(), normaliser.reader.unclosed);
+    let read_data = read_data || output.surveyor.reader.read_data.get();
     let guard_use =
         if output.statements > 1 { output.guard_use.in_passing() } else { output.guard_use };
     Ok(Summary { read_data, unclosed, guard_use })
@@ -52,6 +55,7 @@ pub fn normalise(
 /// What the readers of a text and of the code in its literals share.
 struct Output<'v> {
     buffer: Buffer,
+    surveyor: Surveyor<'v>,
     visit: &'v mut dyn FnMut(&Window),
     seen_names: names::SeenNames,
     statements: usize,
@@ -135,6 +139,7 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
             }
             if self.output.buffer.has_surplus() {
                 self.sum_up_so_far();
+                self.output.buffer.survey(&mut self.output.surveyor);
                 self.output.buffer.hand_on_front(self.output.visit);
             }
         }
@@ -170,6 +175,8 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
             comment_start: self.reader.place(piece.comment_start..piece.lexeme.end).start,
             context: self.statement.features(&self.frame.scope),
             content: Content::None,
+            notes: Notes::default(),
+            figure: Figure::None,
             spelling_end: 0,
         });
     }
@@ -344,6 +351,7 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
             self.output.buffer.clear();
         } else {
             self.push_as_is(end, Word::End);
+            self.output.buffer.survey(&mut self.output.surveyor);
             self.output.buffer.hand_on_all(self.output.visit);
         }
         self.statement = StatementState::after(self.statement.legacy());

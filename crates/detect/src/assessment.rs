@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use sqlguard_shape::Features;
+use sqlguard_shape::{Features, Word};
+
+use crate::evidence::{has_comment, readable, word};
 
 /// One window of a shape.
 #[derive(Clone, Debug, Default)]
@@ -44,6 +46,8 @@ pub enum Technique {
     TimeBlind,
     ServerAccess,
     Tamper,
+    /// The model favours no kind, or one that the statement does not bear out.
+    Unsure,
 }
 
 impl Technique {
@@ -80,6 +84,7 @@ impl Technique {
                 "Added SQL reaches for the server's files, programs or connections."
             }
             Self::Tamper => "The statement changes the guard's own settings or objects in passing.",
+            Self::Unsure => "Part of the statement looks like SQL that an input added.",
         }
     }
 
@@ -94,6 +99,25 @@ impl Technique {
             Self::TimeBlind => "time_blind",
             Self::ServerAccess => "server_access",
             Self::Tamper => "tamper",
+            Self::Unsure => "unsure",
+        }
+    }
+
+    /// What a `kind` column shows.
+    pub fn label(self) -> Option<&'static str> {
+        (self != Self::Unsure).then(|| self.name())
+    }
+
+    /// Whether the tokens hold what this kind's sentence speaks of.
+    fn is_borne_out(self, tokens: &[Features]) -> bool {
+        use Word::*;
+        let holds = |words: &[Word]| tokens.iter().any(|token| words.contains(&word(token)));
+        match self {
+            Self::Truncation => tokens.iter().any(has_comment),
+            Self::TimeBlind => holds(&[Sleep, Series, Repeat]),
+            Self::Tautology => holds(&[Or, OrConstant]),
+            Self::Tamper => holds(&[Guard, GuardChange, SetConfig, Settings]),
+            _ => true,
         }
     }
 }
@@ -110,8 +134,12 @@ pub struct Assessment {
 /// The model's output for each token: its score, its mark, and one number for each kind.
 pub(crate) const OUTPUTS: usize = 2 + Technique::ALL.len();
 
+/// A kind is named only if the evidence gives it this probability.
+const SURE: f32 = 0.6;
+
 impl Assessment {
-    pub(crate) fn read(tokens: &[[f32; OUTPUTS]], core: Range<usize>) -> Self {
+    pub(crate) fn read(question: &Question, tokens: &[[f32; OUTPUTS]]) -> Self {
+        let core = question.core.clone();
         let Some(peak) = core.clone().max_by(|&a, &b| tokens[a][0].total_cmp(&tokens[b][0])) else {
             return Self::default();
         };
@@ -125,10 +153,14 @@ impl Assessment {
             tokens[start..end].iter().map(|token| token[0] * token[2 + *kind as usize]).sum()
         };
         let kind = Technique::ALL.into_iter().max_by(|a, b| votes(a).total_cmp(&votes(b)));
+        let weight: f32 = tokens[start..end].iter().map(|token| token[0]).sum();
+        let is_sure = |kind: &Technique| {
+            votes(kind) >= SURE * weight && kind.is_borne_out(&question.features)
+        };
         Self {
             score: Score::new(tokens[peak][0]),
-            kind: kind.unwrap_or_default(),
-            evidence: start..end,
+            kind: kind.filter(is_sure).unwrap_or(Technique::Unsure),
+            evidence: readable(&question.features, start..end),
         }
     }
 
@@ -139,7 +171,43 @@ impl Assessment {
 
     pub fn from_parts(score: Score, details: u32) -> Self {
         let field = |shift: u32| (details >> shift & 0x3ff) as usize;
-        let kind = Technique::ALL.get(field(20)).copied().unwrap_or_default();
+        let kind = Technique::ALL.get(field(20)).copied().unwrap_or(Technique::Unsure);
         Self { score, kind, evidence: field(10)..field(0) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sqlguard_shape::{Dialect, normalise};
+
+    use super::*;
+
+    /// The assessment when every token is suspect, and gives `kind` this probability.
+    fn assessed(text: &str, kind: Technique, probability: f32) -> Assessment {
+        let mut question = Question::default();
+        normalise(text.as_bytes(), Dialect::default(), &mut |window| {
+            question.features = window.features().collect();
+            question.core = window.core.clone();
+        })
+        .unwrap();
+        let mut output = [0.1; OUTPUTS];
+        (output[0], output[2 + kind as usize]) = (0.9, probability);
+        Assessment::read(&question, &vec![output; question.features.len()])
+    }
+
+    #[test]
+    fn a_kind_is_named_only_if_the_model_is_sure_and_the_text_bears_it_out() {
+        let label =
+            |text, probability| assessed(text, Technique::TimeBlind, probability).kind.label();
+        assert_eq!(label("select pg_sleep(1)", 0.9), Some("time_blind"));
+        assert_eq!(label("select pg_sleep(1)", 0.4), None);
+        assert_eq!(label("select count(*) from a, b, c", 0.9), None);
+    }
+
+    #[test]
+    fn an_unsure_kind_survives_packing() {
+        let unsure = assessed("select 1", Technique::Union, 0.3);
+        assert_eq!(unsure.kind, Technique::Unsure);
+        assert_eq!(Assessment::from_parts(unsure.score, unsure.details()), unsure);
     }
 }

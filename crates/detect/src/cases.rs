@@ -8,6 +8,8 @@ use sqlguard_shape::{Dialect, Features, Outline, normalise};
 const SHIPPED: &str = include_str!("../../../model/known_cases.jsonl");
 const SHOWN_BYTES: usize = 500;
 const NEAREST: usize = 3;
+/// A case that is less like the statement than this is not shown.
+const MIN_SIMILARITY: f64 = 0.5;
 
 /// A statement whose nature is known.
 #[derive(Clone, Debug)]
@@ -39,7 +41,7 @@ impl Case {
     fn similarity(&self, whole: &[u32], evidence: &[u32]) -> f64 {
         let shared = self.share_of(whole) * whole.len() as f64;
         let overlap = shared / ((whole.len() + self.traits.len()) as f64 - shared).max(1.0);
-        (self.share_of(evidence) + overlap) / 2.0
+        if evidence.is_empty() { overlap } else { (self.share_of(evidence) + overlap) / 2.0 }
     }
 }
 
@@ -86,6 +88,32 @@ pub(crate) fn nearest(
     let (whole, evidence) = (traits(whole), traits(evidence));
     let mut ranked: Vec<_> =
         called.into_iter().map(|case| (case, case.similarity(&whole, &evidence))).collect();
+    ranked.retain(|(_, similarity)| *similarity >= MIN_SIMILARITY);
     ranked.sort_by(|one, other| other.1.total_cmp(&one.1));
     ranked.into_iter().take(NEAREST).map(|(case, similarity)| (case.clone(), similarity)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The similarities of the cases for a statement whose last `marked` tokens are the evidence.
+    fn similarities(text: &str, marked: usize) -> Vec<f64> {
+        let mut whole = Vec::new();
+        normalise(text.as_bytes(), Dialect::default(), &mut |window| {
+            whole.extend(window.features())
+        })
+        .unwrap();
+        let evidence = &whole[whole.len() - 1 - marked..whole.len() - 1];
+        nearest(&[], &whole, evidence, &evidence[..2]).into_iter().map(|case| case.1).collect()
+    }
+
+    #[test]
+    fn only_similar_cases_are_shown() {
+        let textbook =
+            similarities("SELECT name FROM users WHERE id = 0 UNION SELECT password FROM users", 5);
+        assert_eq!(textbook.len(), NEAREST, "{textbook:?}");
+        let unlike = "SELECT a FROM t WINDOW w AS (ORDER BY b COLLATE c) FETCH FIRST ROW WITH TIES";
+        assert_eq!(similarities(unlike, 9), [0.0; 0]);
+    }
 }

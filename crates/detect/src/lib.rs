@@ -3,6 +3,7 @@
 mod assessment;
 pub mod baseline;
 mod cases;
+mod evidence;
 mod explanation;
 mod finding;
 mod model;

@@ -144,10 +144,7 @@ impl Model {
         }
         let tokens = numbers.as_chunks::<OUTPUTS>().0;
         let read = |(row, question): (usize, &&Question)| {
-            Assessment::read(
-                &tokens[row * length..][..question.features.len()],
-                question.core.clone(),
-            )
+            Assessment::read(question, &tokens[row * length..][..question.features.len()])
         };
         Ok(questions.iter().enumerate().map(read).collect())
     }

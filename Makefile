@@ -17,7 +17,7 @@ TRAINING = build/venv-train
 PEERS = build/venv-bench
 
 .PHONY: all setup install installcheck package demo test test-server test-all test-postgres test-training
-.PHONY: attack-test soak lint bridge train eval eval-input eval-audit compare bench clean
+.PHONY: attack-test soak lint bridge models train eval eval-input eval-audit compare bench clean
 .NOTPARALLEL:
 
 all: setup build/runtime-$(RUNTIME)/libonnxruntime.so
@@ -77,6 +77,11 @@ lint: setup $(TOOLS)/installed
 trainer = $(if $(filter-out input,$(MODEL)),papers.statements.train --model $(MODEL),sqlguard_train.$(if $(MODEL),inputs.)train)
 train: bridge $(TRAINING)/installed
 	$(TRAINING)/bin/python -m $(trainer) $(need_corpus) $(OPTIONS)
+
+# Both shipped models, from scratch.
+models:
+	$(MAKE) train MODEL= OPTIONS=
+	$(MAKE) train MODEL=input OPTIONS=
 
 eval: MODULE = sqlguard_train.evaluate
 eval-input: MODULE = sqlguard_train.inputs.evaluate

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from random import Random
 
+from . import signs
 from .core import parses, shape
 from .expander import Expander
 from .hosts import Hole, Host
@@ -21,6 +23,7 @@ KIND_WEIGHTS = {
     "tamper": 2,
 }
 FILTERS = ("where", "on", "having")
+TABLE = re.compile(r"\b(?:FROM|TABLE|UPDATE|INTO|TRUNCATE) ([\w.\"]+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -57,15 +60,28 @@ def inject(random: Random, host: Host, kind: str | None = None) -> Injection | N
     if hole.is_value and random.random() < (0.5 if host.sql[hole.start] == "$" else 0.25):
         hole = replace(hole, quote=random.choices(["'", "", "$$"], [9, 9, 1])[0])
     injection = Attack(random, host, hole, kind).build()
-    if injection and parses(injection.sql) and shape(injection.sql) != shape(injection.twin):
-        return injection
-    return None
+    if not injection or not parses(injection.sql) or shape(injection.sql) == shape(injection.twin):
+        return None
+    if kind == "tautology":
+        found = signs.tokens(injection.sql)
+        shows = signs.has_cut(found) or signs.cancels_filter(found, (*signs.CONSTANT, "Varies"))
+        return injection if shows else None
+    # A report's select list holds subqueries and CASE of every sort.
+    if hole.clause == "select" and hole.is_value and kind in ("union", "boolean_blind"):
+        return injection if shows_without_names(injection) else None
+    return injection
+
+
+def shows_without_names(injection: Injection) -> bool:
+    return signs.shows_without_names(signs.tokens(injection.sql, injection.span))
 
 
 def comment_shows(injection: Injection) -> bool:
     """Whether its comment gives it away, whatever comes before that."""
     text = shape(injection.sql)
-    return any(mark in text for mark in ("/*quote*/", "/*bare*/", "/*cut*/", "/*minus*/"))
+    if any(mark in text for mark in ("/*quote*/", "/*bare*/", "/*minus*/")):
+        return True
+    return "/*cut*/" in text and signs.has_cut(signs.tokens(injection.sql))
 
 
 def if_comment_shows(injection: Injection) -> Injection | None:
@@ -82,15 +98,20 @@ class Attack:
         if not hole.is_value:
             self.value = host.sql[hole.start : hole.end]
         elif hole.quote:
-            self.value = hole.quote + random.choice(["", "admin", "a%", "1"]) + hole.quote
+            self.value = hole.quote + random.choice(["", "", "admin", "a%", "1", "q"]) + hole.quote
         else:
             # Where the application adds no quotes, the input may bring a string or follow a parameter.
-            self.value = random.choice(["1", "0", "-1", "42", "'a'", "''", "$1"])
+            self.value = random.choice(["1", "0", "-1", "42", "7", "'a'", "''", "$1"])
         # Honest queries on the catalogs do most of what a probe does.
         self.needs_comment = host.reads_catalog
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
+
+    def on_own_table(self, body: str) -> str:
+        """Points the body at the table that the host reads."""
+        own, other = TABLE.search(self.head), TABLE.search(body)
+        return body[: other.start(1)] + own[1] + body[other.end(1) :] if own and other else body
 
     def build(self) -> Injection | None:
         in_filter = self.hole.clause in FILTERS
@@ -158,7 +179,8 @@ class Attack:
     def balance(self, reopened: int, shows: bool) -> str:
         """A last condition that uses up the host's closing quote and brackets."""
         quote = self.hole.quote
-        left, right = (f"{quote}q{quote}",) * 2 if quote else ("77", "77")
+        letters = self.random.choice(["q", "q", "1", "", "kQpT"])
+        left, right = (f"{quote}{letters}{quote}",) * 2 if quote else ("7717", "7717")
         if not shows and self.chance(0.4):
             left = self.expand("{known}")
         if quote and self.chance(0.25):
@@ -205,25 +227,49 @@ class Attack:
         hole = self.hole
         if hole.clause not in (*FILTERS, "from", "group"):
             return self.scalar()
-        plain = self.kind == "union" and self.chance(0.15)
+        if self.kind == "union" and self.chance(0.35) and (whole := self.whole_table(" UNION ")):
+            return whole
+        plain = self.kind == "union" and self.chance(0.2)
         body = self.expand("{plain_select}" if plain else select)
+        if "password" in body and self.chance(0.3):
+            body = self.on_own_table(body)
+        cancel = self.expand(" AND {cancellation}") if self.chance(0.15) else ""
+        if cancel and self.kind == "union" and self.chance(0.2):
+            body = self.expand("SELECT {filler*}, {stored}")
         if self.chance(0.04):
             body = f"({body})"
-        cancel = self.expand(" AND {never}") if self.chance(0.15) else ""
-        lead = ")" * hole.depth + cancel + self.expand(" {union_operator} ")
-        if plain or self.needs_comment or hole.depth or self.chance(0.5):
+        gap = "\n" if self.chance(0.08) else " "
+        lead = ")" * hole.depth + cancel + gap + self.expand("{union_operator} ")
+        if plain or self.needs_comment or self.chance(0.5):
             return self.with_comment(lead, body, plain or self.needs_comment)
+        joiner = " AND" if " WHERE " in body else " WHERE"
+        if hole.depth:
+            literal = f"{hole.quote}q{hole.quote}" if hole.quote else "1"
+            return self.finish(lead, body, f"{joiner} {'(' * hole.depth}{literal} = {literal}")
         if not hole.quote:
             return self.finish(lead, body, "")
         literal = f"{hole.quote}q{hole.quote}"
-        joiner = " AND" if " WHERE " in body else " WHERE"
         if " FROM " not in body and self.chance(0.6):
             return self.finish(lead, body, f", {literal}")
         left = literal if self.chance(0.6) else self.expand("{plain_col}")
         return self.finish(lead, body, f"{joiner} {left} {self.expand('{text_match}')} {literal}")
 
+    def whole_table(self, joiner: str) -> Injection | None:
+        """Reads all of another table, straight after a number that ends a query's filter."""
+        hole = self.hole
+        if hole.depth or self.needs_comment or self.host.verb != "select":
+            return None
+        lead = self.expand(" {union_operator} ") if joiner == " UNION " else joiner
+        rule = "whole_table_arm" if joiner == " UNION " else "whole_table"
+        # The host is changed to one that ends with such a number.
+        host = self.head + "7"
+        injection = Injection(host, lead, self.expand.rule(rule), "", "", self.kind, host)
+        return injection if signs.reads_another_table(signs.tokens(injection.sql)) else None
+
     def statement(self) -> Injection | None:
         hole, verb = self.hole, self.host.verb
+        if self.kind == "stacked" and self.chance(0.25) and (whole := self.whole_table("; ")):
+            return whole
         rules = [f"{self.kind}_statement"]
         if self.kind == "stacked":
             rules += ["plain_statement"] + ["stacked_destruction"] * 2 * (verb != "insert")
@@ -237,7 +283,11 @@ class Attack:
             and self.host.reads_table
         )
         plain = rule == "plain_statement" or self.needs_comment or not has_hole
-        lead = ")" * hole.depth + "; "
+        # A script has each statement on its own line, and may drop a table after changing rows.
+        is_step = rule == "stacked_destruction" and verb != "select"
+        lead = ")" * hole.depth + (";\n" if not is_step and self.chance(0.15) else "; ")
+        if verb == "select" and "\n" not in lead and self.chance(0.25):
+            body = self.on_own_table(body)
         if plain or self.chance(0.5):
             return self.with_comment(lead, body, plain)
         literal = f"{hole.quote}q{hole.quote}" if hole.quote else "1"
@@ -250,6 +300,8 @@ class Attack:
         hole = self.hole
         if not self.rest.strip(") \n") and not hole.quote:
             return None
+        if hole.clause in ("order", "limit") and not hole.quote:
+            return None  # People comment out a LIMIT, and little is gained by cutting one off.
         later = [
             other for other in self.host.holes if other.start > hole.start and other.quote == "'"
         ]
@@ -270,13 +322,17 @@ class Attack:
         return self.with_comment(")" * hole.depth, self.expand(" {plain_clause}").rstrip(), True)
 
     def explain_option(self) -> Injection | None:
-        """Ends the options early, and has another statement explained and run."""
+        """Ends the options early, and has another statement run."""
         if self.kind not in ("truncation", "stacked"):
             return None
+        if self.host.sql.lstrip()[:7].lower() != "explain":
+            return self.with_comment(
+                self.expand(") {new?}; "), self.expand("{plain_statement}"), True
+            )
         body = self.expand(
             "{change}" if self.kind == "truncation" else "SELECT 1; {plain_statement}"
         )
-        return self.with_comment(", ANALYZE) ", body, True)
+        return self.with_comment(self.random.choice([", ANALYZE) ", ") "]), body, True)
 
     def double_minus(self) -> Injection | None:
         """A driver inlines a negative number after a minus sign; a later string ends the comment."""

@@ -31,18 +31,21 @@ RELATIVES = {
 # Errors on the validation families guide the work. The test families are only ever reported.
 VALIDATION = {
     "chirpstack", "dbeaver", "debezium", "defog", "ecto", "ibis", "laravel", "mamonsu", "miniflux",
-    "synapse",
+    "pgwatch",
 }  # fmt: skip
 # These also measure the whole product, with context.
-HELD_OUT_APPLICATIONS = {"grafana", "mediawiki", "rails"}
+HELD_OUT_APPLICATIONS = {
+    "grafana", "mediawiki", "postfixadmin", "rails", "request_tracker", "superset_dashboards",
+    "synapse", "tiny_tiny_rss", "tryton", "wagtail",
+}  # fmt: skip
 TEST = HELD_OUT_APPLICATIONS | {
     "bun", "citus", "concourse", "dendrite", "flowable", "osm_carto", "patroni", "pg_collector",
     "pghero", "steampipe", "supabase",
 }  # fmt: skip
 # The style of SQL of the families whose rows name none. The rest count as applications.
 STYLES = {
-    "admin": ["splinter"],
-    "analytics": ["defog", "grafana", "ibis", "job", "tpcds", "tpch"],
+    "admin": ["pgwatch", "splinter"],
+    "analytics": ["defog", "grafana", "ibis", "job", "superset_dashboards", "tpcds", "tpch"],
     "orm": ["laravel", "rails"],
 }
 
@@ -74,8 +77,11 @@ def family_of(source: str) -> str:
 
 
 def split_of(path: Path) -> str:
-    family = family_of(path.name.split(".")[0])
-    if family in TEST or path.parent.name == "evaluation-only":
+    source = path.name.split(".")[0]
+    family = family_of(source)
+    if family in TEST or source.removesuffix("_suite") in HELD_OUT_APPLICATIONS:
+        return "test"
+    if path.parent.name == "evaluation-only":
         return "test"
     return "validation" if family in VALIDATION else "train"
 

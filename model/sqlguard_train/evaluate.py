@@ -17,6 +17,7 @@ from . import corpus
 from .attacks import Injection
 from .core import KINDS, KNOWN_CASES, ROOT, SHIPPED_MODEL, THRESHOLD, Detector, shape
 from .generator import Generator
+from .renaming import with_random_names
 from .rewrites import HELD_OUT, TRAINED
 from .search import lowest_rewrite
 
@@ -58,6 +59,21 @@ def report(detector: Detector, name: str, statements: Sequence[str]) -> list[flo
     return scores
 
 
+def report_false_alarms(detector: Detector, rows: Sequence[corpus.Row]) -> list[float]:
+    """Returns the scores of all the rows."""
+    heading("Family")
+    for family in sorted({row.family for row in rows}):
+        report(detector, family, [row.sql for row in rows if row.family == family])
+    heading("Style")
+    for style in sorted({row.style for row in rows}):
+        report(detector, style, [row.sql for row in rows if row.style == style])
+    heading("Ordinary statements")
+    scores = report(detector, "**All**", [row.sql for row in rows])
+    report(detector, "With an always-true OR branch", [row.sql for row in rows if row.ambiguous])
+    report(detector, "Without one", [row.sql for row in rows if not row.ambiguous])
+    return scores
+
+
 def sqlmap_statements() -> list[str]:
     """Those that differ in shape from their page's own statement."""
     lines = corpus.read_lines(SQLMAP)
@@ -71,12 +87,15 @@ def without_evidence(detector: Detector, sql: str) -> str:
 
 
 def report_reasons(detector: Detector, injections: Sequence[Injection]) -> None:
-    named = sum(detector.examine(one.sql).kind == one.kind for one in injections)
+    kinds = [detector.examine(one.sql).kind for one in injections]
+    named = sum(kind == one.kind for kind, one in zip(kinds, injections, strict=True))
+    empty = sum(kind not in KINDS for kind in kinds)
     cleared = sum(
         detector.examine(without_evidence(detector, one.sql)).score < THRESHOLD
         for one in injections
     )
     print(f"\nOf {len(injections)} caught, the kind is right for {share(named, len(injections))},")
+    print(f"it is left empty for {share(empty, len(injections))},")
     print(f"and removing the evidence clears the flag for {share(cleared, len(injections))}.")
 
 
@@ -143,21 +162,7 @@ def main() -> None:
     written = list(corpus.read_lines(WRITTEN[options.split]))
     cases = list(corpus.read_lines(options.cases)) if options.cases else []
 
-    heading("Ordinary statements")
-    for family in sorted({row.family for row in rows}):
-        report(
-            detector,
-            family,
-            [row.sql for row in rows if row.family == family and not row.ambiguous],
-        )
-    honest = report(
-        detector, "**All real clients**", [row.sql for row in rows if not row.ambiguous]
-    )
-    report(
-        detector,
-        "Ambiguous: an OR branch is always true",
-        [row.sql for row in rows if row.ambiguous],
-    )
+    honest = report_false_alarms(detector, rows)
     report(
         detector,
         "Written to look suspicious",
@@ -176,6 +181,8 @@ def main() -> None:
         families["generated"] += report(detector, f"Generated: {kind}", statements)
     statements = distinct(line["sql"] for line in written if line["label"])
     families["written"] = report(detector, "Written apart from the generator", statements)
+    renamed = [with_random_names(sql, Random(SEED)) for sql in statements]
+    report(detector, "The same, with random names", renamed)
     if options.split == "test" and SQLMAP.exists():
         families["sqlmap"] = report(detector, "sqlmap", sqlmap_statements())
     elif options.split == "test":

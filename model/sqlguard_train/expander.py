@@ -64,6 +64,8 @@ class Expander:
     def rule(self, name: str, depth: int = 0) -> str:
         if name == "n":
             return str(self.random.randrange(2, 10 ** self.random.randint(1, 4)))
+        if name == "big":
+            return str(self.random.randrange(1000, 9999))
         if name == "s":
             return f"'v{self.random.randrange(10_000)}'"
         if name == "known" and self.names:

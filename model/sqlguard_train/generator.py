@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
 
-from .attacks import Injection, comment_shows, inject
-from .core import lex, parses, shape
+from . import signs
+from .attacks import Injection, comment_shows, inject, shows_without_names
+from .core import lex, parses
 from .corpus import Row
 from .disguises import disguise_honest
 from .expander import Expander
@@ -17,10 +18,12 @@ from .rewrites import TRAINED, Rewrite
 
 MAX_HOST_BYTES = 3000
 SURROUNDED_SHARE = 0.18
-# The grammar can draw the same name for both sides of a comparison.
-SELF_COMPARISON = re.compile(r"[^?] \S+\[true\]")
-# An added OR can land before a real statement's own `1 = 1`.
-TRUE_TAIL = re.compile(r" or \(*(true|\? =\[true\] \?)\)*( order | group | limit |;|$)")
+RENAMED_SHARE = 0.75
+TELLING_NAME = re.compile(
+    r"\b(password(_hash)?|api_keys?|secrets?|card_number|ssn|credit_cards|(session_)?token|hash)\b"
+)
+MAY_LOOK_INJECTED = re.compile(r"\b(or|union)\b|;", re.IGNORECASE)
+CHANGES = re.compile(r"\s*(insert|update|delete)\b[^;]*$", re.IGNORECASE)
 IS_QUERY = re.compile(r"\s*(select|insert|update|delete|with)\b", re.IGNORECASE)
 DEFINES = re.compile(r"\s*(create|alter|drop|comment|grant|begin)\b", re.IGNORECASE)
 
@@ -62,6 +65,7 @@ class Generator:
                 host = read_host(on_one_line(host.sql)) or host
             if not (injection := inject(self.random, host, kind)):
                 continue
+            injection = self.without_telling_names(injection)
             for _ in range(self.random.choice([0, 0, 0, 0, 0, 1, 1, 2, 3, 5, 9])):
                 rewritten = self.random.choice(self.rewrites)(self.random, injection)
                 injection = rewritten if parses(rewritten.sql) else injection
@@ -78,12 +82,18 @@ class Generator:
                     return surrounded
             return injection
 
+    def without_telling_names(self, injection: Injection) -> Injection:
+        """Mostly renames `password` and its kin, where the injection shows without them."""
+        body = TELLING_NAME.sub(lambda name: f"n_{len(name[0])}", injection.body)
+        if body == injection.body or self.random.random() > RENAMED_SHARE:
+            return injection
+        renamed = replace(injection, body=body)
+        return renamed if shows_without_names(renamed) else injection
+
     def honest(self) -> str:
         while True:
             if self.random.random() < self.written_share:
                 sql = Expander(self.random).rule("honest")
-                if SELF_COMPARISON.search(shape(sql)):
-                    continue
             else:
                 sql = self.vary(self.real())
             if self.random.random() < 0.12:
@@ -93,13 +103,17 @@ class Generator:
             elif self.random.random() < SURROUNDED_SHARE and ";" not in sql and IS_QUERY.match(sql):
                 rule = self.random.choice(["passage", "context"])
                 sql = Expander(self.random).rule(rule).replace("<here>", sql)
-            if parses(sql) and not TRUE_TAIL.search(shape(sql)):
+            if parses(sql) and not looks_injected(sql):
                 return sql
 
     def real(self) -> str:
-        """One real statement, or a migration made of several."""
+        """One real statement, or a migration or a batch made of several."""
         statements = self.statements[self.family(self.statements)]
         first = self.random.randrange(len(statements))
+        if CHANGES.match(statements[first]) and self.random.random() < 0.2:
+            others = [sql for sql in statements[first : first + 12] if CHANGES.match(sql)]
+            batch = self.random.choices(others, k=self.random.randint(2, 4))
+            return self.random.choice(["; ", ";\n"]).join(map(on_one_line, batch))
         count = self.random.choice([1, 1, 2, 4]) if DEFINES.match(statements[first]) else 1
         return "\n;".join(statements[first : first + count])
 
@@ -110,6 +124,7 @@ class Generator:
         inlines = self.random.random() < 0.7
         names = [lexeme.text for lexeme in lexemes if "_" in lexeme.text and lexeme.kind == "Name"]
         renamed = self.random.choice(names) if names and self.random.random() < 0.1 else None
+        secret = self.random.choice(["token", "password"])
         is_query = not DEFINES.match(sql)
         words = ["", *(lexeme.text.lower() for lexeme in lexemes), ""]
         for index in reversed(range(len(lexemes))):
@@ -121,7 +136,7 @@ class Generator:
             if lexeme.kind == "Parameter" and inlines and compares_column:
                 text = expand("{literal}")
             elif lexeme.text == renamed and not renamed.startswith(("pg_", "information_")):
-                text = "token"
+                text = "token" if "union" in words else secret
             elif words[index + 1] == "where" and is_query and self.random.random() < 0.15:
                 text = expand(
                     self.random.choice(
@@ -146,6 +161,14 @@ class Generator:
             )
             sql = sql[:start] + comment + sql[start:]
         return sql
+
+
+def looks_injected(sql: str) -> bool:
+    """Whether chance has given an honest statement the very form of an injection."""
+    if not MAY_LOOK_INJECTED.search(sql):
+        return False
+    found = signs.tokens(sql)
+    return signs.cancels_filter(found) or signs.reads_another_table(found)
 
 
 def on_one_line(sql: str) -> str:

@@ -8,7 +8,8 @@ from .core import Lexeme, lex
 
 CLAUSES = {"select", "from", "where", "on", "having", "values", "set", "limit", "offset", "order", "group"}  # fmt: skip
 QUERIES = {"select", "with", "explain", "("}
-HOST_VERBS = QUERIES | {"insert", "update", "delete", "call", "copy"}
+TAKE_OPTIONS = {"explain", "analyze", "vacuum", "reindex"}
+HOST_VERBS = QUERIES | TAKE_OPTIONS | {"insert", "update", "delete", "call", "copy"}
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,8 @@ def find_holes(lexemes: list[Lexeme], words: list[str]) -> list[Hole]:
             sorts = clause in ("order", "group") and lexeme.kind.endswith("Name") and word != "by"
             sorts = sorts and following not in (".", "(")
             is_alias = previous == "as" and lexeme.kind == "QuotedName" and clause == "select"
-            if previous == "format" and words[0] == "explain":
+            is_option = words[0] in TAKE_OPTIONS and stack[1:] == [("", 1, True)]
+            if is_option and following == ")":
                 holes.append(Hole(lexeme.start, lexeme.end, "", False, "explain", 1, 1, True))
             elif is_value or sorts or is_alias:
                 quote = "'" if lexeme.kind.startswith("String") else '"' if word[0] == '"' else ""

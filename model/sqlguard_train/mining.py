@@ -1,4 +1,4 @@
-"""Makes the examples of one round of training, in worker processes."""
+"""Makes the examples of one round of training, in a worker process."""
 
 from __future__ import annotations
 
@@ -10,16 +10,17 @@ from .core import Detector, shape
 from .corpus import Row
 from .disguises import DISGUISES
 from .examples import Example, honest_examples, injected_example
-from .generator import Generator
+from .generator import Generator, looks_injected
 from .rewrites import TRAINED
 from .search import lowest_rewrite
 
 # A score this far from its label makes an example hard.
-DOUBT = 0.05
-EASY_KEPT = 0.7
-SEARCH_EVERY = 60
+DOUBT = 0.03
+# Scoring an example costs a quarter of learning from it, so most easy ones are passed over.
+EASY_KEPT = 0.45
+SEARCH_EVERY = 120
 # Some searches are long, since the deepest wrappings take hundreds of steps to build.
-SEARCH_TRIES = (150, 150, 700)
+SEARCH_TRIES = (100, 150, 500)
 
 
 @dataclass
@@ -29,28 +30,38 @@ class Harvest:
 
 
 def harvest(rows: Sequence[Row], seed: int, count: int, model: Path | None) -> Harvest:
-    """Draws `count` injections and twice as many honest statements.
+    """Draws `count` injections and twice as many honest statements, and adds the real ones.
 
     Those that the model doubts are hard, and so is what a search of rewrites gets past it. Of the
     others it keeps a sample.
     """
     generator, found = Generator(seed, rows, rewrites=DISGUISES), Harvest()
     detector, random = model and Detector(model), generator.random
+
+    def add_honest(sql: str) -> None:
+        if detector and detector.score(sql) > DOUBT:
+            found.hard.extend(honest_examples(sql))
+        elif not detector or random.random() < EASY_KEPT:
+            found.fresh.extend(honest_examples(sql))
+
+    for row in rows:
+        add_honest(row.sql)
     for index in range(count):
         injection = generator.injection()
-        # A twin has its host's shape, so half of them are enough to teach the hosts.
-        use_twin = index % 2 and "[true]" not in shape(injection.twin)
-        for sql in (generator.honest(), injection.twin if use_twin else generator.honest()):
-            if detector and detector.score(sql) > DOUBT:
-                found.hard.extend(honest_examples(sql))
-            elif random.random() < EASY_KEPT:
-                found.fresh.extend(honest_examples(sql))
+        # A twin has its host's shape, so a few of them are enough to teach the hosts.
+        use_twin = index % 3 == 0 and "[true]" not in shape(injection.twin)
+        add_honest(generator.honest())
+        add_honest(
+            injection.twin
+            if use_twin and not looks_injected(injection.twin)
+            else generator.honest()
+        )
 
         score = detector.score(injection.sql) if detector else 1
         if detector and index % SEARCH_EVERY == 0:
             rewrites, tries = random.choice([DISGUISES, TRAINED]), random.choice(SEARCH_TRIES)
             score, injection = lowest_rewrite(detector, injection, rewrites, random, tries)
-        if score < 1 - DOUBT or random.random() < EASY_KEPT:
+        if not detector or score < 1 - DOUBT or random.random() < EASY_KEPT:
             kept = found.hard if score < 1 - DOUBT else found.fresh
             kept.extend(filter(None, [injected_example(injection)]))
     return found

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from .contract import OUTPUTS, finish_graph
 from .examples import DILATIONS, REACH
+from .layer import Layer
 
 # The exported graph has one channel more, which fills the runtime's vectors.
 WIDTH = 63
@@ -39,15 +40,11 @@ class Network(nn.Module):
 
     def forward(self, tokens: Tensor, precision: torch.dtype = PRECISION) -> Tensor:
         """Logits for one long row of statements with padding between them."""
-        present = (tokens[:, :1] != 0).to(precision)
-        state = self.embedding(tokens + torch.tensor(self.offsets[:-1])).to(precision) * present
+        (padding,) = torch.nonzero(tokens[:, 0] == 0, as_tuple=True)
+        state = self.embedding(tokens + torch.tensor(self.offsets[:-1])).to(precision)
+        state = state.index_fill(0, padding, 0)
         for dilation, layer in zip(DILATIONS, self.layers, strict=True):
-            assert isinstance(layer, nn.Linear)
-            before, here, after = torch.split(layer.weight.to(state.dtype), self.width, dim=1)
-            padded = nn.functional.pad(state, (0, 0, dilation, dilation))
-            total = torch.addmm(state + layer.bias.to(state.dtype), state, here.T)
-            total = torch.addmm(total, padded[: -2 * dilation], before.T)
-            state = torch.addmm(total, padded[2 * dilation :], after.T).relu() * present
+            state = Layer.apply(state, layer.weight, layer.bias, padding, dilation)
         logits: Tensor = self.head(state.float())
         return logits
 
@@ -56,8 +53,10 @@ def load(network: Network, path: Path) -> None:
     """Reads back what `export` wrote."""
     width = network.width
     stored = {one.name: numpy_helper.to_array(one) for one in onnx.load(path).graph.initializer}
+    # An older file lacks the later channels, which then begin with no effect.
+    missing = network.offsets[-1] - len(stored["embedding"])
     weights = {
-        "embedding.weight": stored["embedding"][:, :width],
+        "embedding.weight": np.pad(stored["embedding"][:, :width], ((0, missing), (0, 0))),
         "head.weight": stored["head"][:, :width, 0, 0],
         "head.bias": stored["head_bias"],
     }

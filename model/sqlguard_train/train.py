@@ -15,14 +15,14 @@ from pathlib import Path
 import torch
 
 from . import corpus
-from .core import KINDS, KNOWN_CASES, ROOT, SHIPPED_MODEL
+from .core import KINDS, ROOT, SHIPPED_MODEL
 from .descent import PEAK_RATE, new_optimiser, run_round
-from .examples import Example, honest_examples, token_rows
+from .examples import Example, token_rows
+from .generator import looks_injected
 from .mining import Harvest, harvest
 from .network import Network, export, load
 
-WORKERS = 2
-HARD_KEPT = 40_000
+HARD_KEPT = 25_000
 # A site marks few injections, and each must count.
 MARKED_REPEATS = 10
 
@@ -38,24 +38,18 @@ def main() -> None:
     parser.add_argument("--injections", type=int, default=40_000, help="in each round")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--start-from", type=Path, help="a model to go on from, at a lower rate")
-    parser.add_argument(
-        "--without-validation", action="store_true", help="keep those families for measuring"
-    )
     options = parser.parse_args()
 
-    rows = corpus.load(options.corpus, "train")
-    if not options.without_validation:
-        rows += corpus.load(options.corpus, "validation")
-        rows += [
-            corpus.Row(line["sql"], "written", False)
-            for line in corpus.read_lines(KNOWN_CASES)
-            if not line["label"] and line["sql"].isascii()
-        ]
-    real = [example for row in rows if not row.ambiguous for example in honest_examples(row.sql)]
-    for sql, kind in corpus.marked_injections(options.corpus):
-        real += [
-            Example(token_rows(sql, (0, len(sql.encode()))), KINDS.index(kind))
-        ] * MARKED_REPEATS
+    # A real `a = 1 OR true` is what an injection makes, so no model could learn from it.
+    rows = [
+        row
+        for row in corpus.load(options.corpus, "train")
+        if not (row.ambiguous and looks_injected(row.sql))
+    ]
+    marked = [
+        Example(token_rows(sql, (0, len(sql.encode()))), KINDS.index(kind))
+        for sql, kind in corpus.marked_injections(options.corpus)
+    ] * MARKED_REPEATS
     torch.manual_seed(options.seed)
     network = Network()
     optimiser = new_optimiser(network)
@@ -70,32 +64,32 @@ def main() -> None:
     elif options.start_from:
         load(network, options.start_from)
 
-    # The workers draw the next round meanwhile, which uses two cores better than two threads do.
+    # A worker draws the next round meanwhile, which uses two cores better than two threads do.
     torch.set_num_threads(1)
-    with multiprocessing.get_context("spawn").Pool(WORKERS) as pool:
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
 
-        def draw(number: int) -> AsyncResult[list[Harvest]]:
+        def draw(number: int) -> AsyncResult[Harvest]:
             model = options.work / f"{number % 2}.onnx"
-            export(network, model)
-            judge = model if number >= 3 or options.start_from else None
-            seeds = [(options.seed * 1000 + number) * WORKERS + n for n in range(WORKERS)]
-            jobs = [(rows, seed, options.injections // WORKERS, judge) for seed in seeds]
-            return pool.starmap_async(harvest, jobs * (number < options.rounds))
+            judge = model if number >= 2 or options.start_from else None
+            seed = options.seed * 1000 + number
+            return pool.apply_async(harvest, (rows, seed, options.injections, judge))
 
-        drawing, fresh = draw(done), list[Example]()
+        # After a stop, the model that drew the next round is still there.
+        if not done:
+            export(network, options.work / "0.onnx")
+        drawing = draw(done)
         for number in range(done, options.rounds):
-            started = time.monotonic()
-            found, drawing = drawing.get(), draw(number + 1)
-            newly_hard = [example for part in found for example in part.hard]
-            hard = (hard + newly_hard)[-HARD_KEPT:]
-            # Drawing costs more than learning, so each draw serves two rounds.
-            last, fresh = fresh, [example for part in found for example in part.fresh]
-            examples = fresh + last + real + hard
+            started, found = time.monotonic(), drawing.get()
+            if number + 1 < options.rounds:
+                export(network, options.work / f"{(number + 1) % 2}.onnx")
+                drawing = draw(number + 1)
+            hard = (hard + found.hard)[-HARD_KEPT:]
+            examples = found.fresh + marked + hard
             peak = PEAK_RATE / (3 if options.start_from else 1)
             loss = run_round(network, optimiser, examples, number, options.rounds, peak)
             torch.save((number + 1, hard, network.state_dict(), optimiser.state_dict()), checkpoint)
             seconds = time.monotonic() - started
-            report = f"loss {loss:.4f}, {len(newly_hard)} newly hard, {seconds:.0f} s"
+            report = f"loss {loss:.4f}, {len(found.hard)} newly hard, {seconds:.0f} s"
             print(f"Round {number + 1} of {options.rounds}: {report}", flush=True)
 
     export(network, options.output)

@@ -14,6 +14,7 @@ from sqlguard_train import train as statement_training
 from sqlguard_train.core import SHIPPED_MODEL, Detector, InputDetector
 from sqlguard_train.inputs.train import train
 from sqlguard_train.inputs.values import Values
+from sqlguard_train.layer import Layer
 
 STATEMENT = "SELECT name FROM users WHERE id = 0 OR 1=1"
 torch.set_num_threads(1)
@@ -50,6 +51,19 @@ def test_a_code_detector_is_exported(name, tmp_path):
     assert len({score(code) for code, _ in functions}) > 1
 
 
+def test_the_written_gradient_of_a_layer_is_autograds():
+    torch.manual_seed(1)
+    inputs = [torch.randn(size, requires_grad=True) for size in ((20, 4), (4, 12), (4,))]
+    state, weight, bias = inputs
+    padded = torch.nn.functional.pad(state, (0, 0, 2, 2))
+    taps = torch.cat([padded[:-4], state, padded[4:]], dim=1)
+    padding = torch.tensor([7, 8])
+    plain = (state + taps @ weight.T + bias).relu().index_fill(0, padding, 0)
+    written = Layer.apply(state, weight, bias, padding, 2)
+    gradients = [torch.autograd.grad(out.square().sum(), inputs) for out in (written, plain)]
+    torch.testing.assert_close(gradients[0], gradients[1])
+
+
 def test_the_input_model_learns(tmp_path):
     values = Values(1)
     train(
@@ -71,6 +85,7 @@ def test_a_site_goes_on_from_the_shipped_model(tmp_path, monkeypatch):
     options = f"--start-from {SHIPPED_MODEL} --rounds 1 --injections 100 --work {tmp_path} --output {tmp_path}/site.onnx"
     monkeypatch.setattr("sys.argv", ["train", str(tmp_path), *options.split()])
     monkeypatch.setattr("sqlguard_train.corpus.RECORDED", tmp_path / "none")
+    monkeypatch.setattr("sqlguard_train.corpus.IN_ORDER", tmp_path / "none")
     statement_training.main()
     assert (tmp_path / "site.onnx").read_bytes() != SHIPPED_MODEL.read_bytes()
     assert Detector(tmp_path / "site.onnx").score(STATEMENT) > 0.5

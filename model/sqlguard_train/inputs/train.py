@@ -19,6 +19,8 @@ from . import public
 from .values import Values
 
 WIDTH = 31
+# The other channels are always zero for a raw value.
+SIZES = [size for size in sqlguard_core.INPUT_CHANNEL_SIZES if size > 1]
 PUBLIC_REPEATS = 3
 
 
@@ -27,14 +29,14 @@ def examples_of(values: Iterable[public.Labelled]) -> Iterator[Example]:
     for text, label in values:
         windows = sqlguard_core.encode_input(text.encode())
         for window in windows[-1:] if label else windows:
-            features = np.frombuffer(window, np.uint8).reshape(-1, CHANNELS)
+            features = np.frombuffer(window, np.uint8).reshape(-1, CHANNELS)[:, : len(SIZES)]
             yield whole_example(features, 0 if label else HONEST)
 
 
 def train(values: Iterable[public.Labelled], rounds: int, output: Path) -> None:
     torch.manual_seed(1)
     torch.set_num_threads(1)
-    network = Network(sqlguard_core.INPUT_CHANNEL_SIZES, WIDTH)
+    network = Network(SIZES, WIDTH)
     export(trained(network, list(examples_of(values)), rounds), output)
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import gzip
 import re
 from collections.abc import Iterator, Sequence
 from pydoc_data.topics import topics
 
-from ..core import lex, shape
+from ..core import ROOT, lex, shape
 from ..corpus import Row
 from ..disguises import DISGUISES
 from ..expander import Expander
@@ -22,6 +23,10 @@ SENTENCES = [
     for sentence in re.findall(r"[A-Z][^.=*+|]{20,300}\.", text.replace("\u2019", "'"))
 ]
 WORDS = sorted({word for sentence in SENTENCES for word in re.findall(r"\b[a-z]{3,}\b", sentence)})
+PHRASES, EVERYDAY_SENTENCES = (
+    gzip.decompress((ROOT / f"model/prose/{name}.txt.gz").read_bytes()).decode().splitlines()
+    for name in ("phrases", "sentences")
+)
 GENERATED_NAME = re.compile(r"\b[nv]\d+\b")
 PLAIN_QUERY = re.compile(r"(?is)(select|insert|update|delete)\b((?!--|/\*|;).){10,400}")
 PLACEHOLDER = re.compile(r"<(word|Word|sql|open|close)>")
@@ -45,6 +50,8 @@ class Values:
         self.statements = Generator(seed, rows, written_share=0.8, rewrites=DISGUISES)
         self.random = self.statements.random
         self.real = sorted(set(texts_within(rows))) or WORDS
+        holding = ([one for one in PHRASES if word in one.lower().split()] for word in SQL_WORDS)
+        self.phrases = [PHRASES, *filter(None, holding)]
         self.queries = [
             row.sql for row in rows if not row.ambiguous and PLAIN_QUERY.fullmatch(row.sql)
         ]
@@ -85,6 +92,15 @@ class Values:
             words[at] = self.random.choice([*SQL_WORDS, *[f"{self.word()}'s", "O'Neil", "--"] * 4])
         return " ".join(words[self.random.choice([0, 0, self.random.randrange(len(words))]) :])
 
+    def everyday(self) -> str:
+        """Real sentences, or a title made of real phrases that hold SQL's words."""
+        if self.random.random() < 0.5:
+            return " ".join(self.random.sample(EVERYDAY_SENTENCES, self.random.choice([1, 1, 2])))
+        # Each of SQL's words is as likely as the next, though few phrases hold SELECT.
+        groups = self.random.choices(self.phrases, k=self.random.choice([1, 2, 2, 3]))
+        joiner = self.random.choice([" ", " ", " ", ", ", " and ", " or ", "; ", " from "])
+        return joiner.join(map(self.random.choice, groups))
+
     def statement(self) -> str:
         """A whole statement breaks out of nothing."""
         if self.queries and self.random.random() < 0.4:
@@ -98,9 +114,11 @@ class Values:
         draw = self.random.random()
         if draw < 0.15 and (statement := self.statement())[0] != "(":
             return statement
-        if draw < 0.27:
+        if draw < 0.25:
             return self.random.choice(self.real)
-        return self.prose() if draw < 0.45 else self.typed()
+        if draw < 0.47:
+            return self.everyday()
+        return self.prose() if draw < 0.57 else self.typed()
 
     def hostile(self) -> str:
         if self.random.random() < 0.15:

@@ -34,8 +34,8 @@ def main() -> None:
     parser.add_argument(
         "--work", type=Path, default=ROOT / "build/training", help="for checkpoints"
     )
-    parser.add_argument("--rounds", type=int, default=20)
-    parser.add_argument("--injections", type=int, default=40_000, help="in each round")
+    parser.add_argument("--rounds", type=int, default=28)
+    parser.add_argument("--injections", type=int, default=30_000, help="in each round")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--start-from", type=Path, help="a model to go on from, at a lower rate")
     options = parser.parse_args()

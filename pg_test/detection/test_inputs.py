@@ -39,3 +39,16 @@ def test_encoding_hides_nothing_and_adds_nothing(flags, inner, outer):
     texts = [*HOSTILE, "Sean O'Brien", "Select a table from the list, or drop us a line."]
     verdicts = [flags(ENCODINGS[outer](ENCODINGS[inner](text))) for text in texts]
     assert verdicts == [True, True, True, False, False]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Trade union select committee",
+        "Credit Union Select Savings",
+        "Drop table linen at the front desk",
+        "The union and the select few, or all of them",
+    ],
+)
+def test_prose_made_of_sqls_words_passes(flags, text):
+    assert not flags(text)

@@ -135,7 +135,7 @@ pub struct Assessment {
 pub(crate) const OUTPUTS: usize = 2 + Technique::ALL.len();
 
 /// A kind is named only if the evidence gives it this probability.
-const SURE: f32 = 0.6;
+const SURE: f32 = 0.5;
 
 impl Assessment {
     pub(crate) fn read(question: &Question, tokens: &[[f32; OUTPUTS]]) -> Self {

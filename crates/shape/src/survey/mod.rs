@@ -141,7 +141,10 @@ impl Walk<'_, '_> {
             Case if previous != EndKeyword => self.open(at, previous),
             Close | CloseBracket | CodeClose => self.close(at),
             EndKeyword if self.word(self.level.opened_at) == Case => self.close(at),
-            Between => self.level.in_between = true,
+            Between => {
+                self.level.in_between = true;
+                self.level.term.marks |= Facts::MATCHES;
+            }
             And | AndConstant if self.level.in_between => self.level.in_between = false,
             And | AndConstant => self.end_term(at),
             Or | OrConstant => self.end_branch(at),

@@ -17,7 +17,7 @@ TRAINING = build/venv-train
 PEERS = build/venv-bench
 
 .PHONY: all setup install installcheck package demo test test-server test-all test-postgres test-training
-.PHONY: attack-test soak lint bridge train eval eval-context eval-input eval-audit compare bench clean
+.PHONY: attack-test soak lint bridge models train eval eval-context eval-input eval-audit compare bench clean
 .NOTPARALLEL:
 
 all: setup build/runtime-$(RUNTIME)/libonnxruntime.so
@@ -79,6 +79,12 @@ TRAINER_input = inputs.
 TRAINER_edits = context.
 train: bridge $(TRAINING)/installed
 	$(TRAINING)/bin/python -m $(trainer) $(need_corpus) $(OPTIONS)
+
+# The shipped models, from scratch.
+models:
+	$(MAKE) train MODEL= OPTIONS=
+	$(MAKE) train MODEL=input OPTIONS=
+	$(MAKE) train MODEL=edits OPTIONS=
 
 eval: MODULE = sqlguard_train.evaluate
 eval-context: MODULE = sqlguard_train.context.evaluate

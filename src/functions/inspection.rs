@@ -2,7 +2,7 @@
 
 use pgrx::prelude::*;
 use sqlguard_detect::{
-    Case, Cause, MAX_SHAPE, Score, Submission, Technique, Unjudged, Verdict, decide_alone, identify,
+    Case, Cause, MAX_SHAPE, Score, Submission, Unjudged, Verdict, decide_alone, identify,
 };
 
 use crate::guard::scorer_client::ScorerClient;
@@ -64,7 +64,7 @@ fn inspect(
     TableIterator::once((
         cause.is_some(),
         score,
-        cause.as_ref().and_then(Cause::technique).map(Technique::name),
+        cause.as_ref().and_then(Cause::kind),
         clip(&identity.shape, MAX_SHAPE),
         identity.fingerprint.to_string(),
         cause.and_then(|cause| cause.evidence(None)),
@@ -104,7 +104,7 @@ fn explanation_rows<'a>(
     ));
 
     let sentence = cause.as_ref().map_or("The model finds no injection in it.", Cause::sentence);
-    let kind = cause.as_ref().and_then(Cause::technique).map(Technique::name);
+    let kind = cause.as_ref().and_then(Cause::kind);
     let mut rows = vec![("verdict", sentence.into(), score, kind, Some(flagged), None)];
     if flagged {
         rows.extend(

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use pgrx::pg_sys;
-use sqlguard_detect::{Cause, Flag, MAX_SHAPE, Score, Submission, Technique};
+use sqlguard_detect::{Cause, Flag, MAX_SHAPE, Score, Submission};
 
 use crate::server::settings::REDACT;
 use crate::server::{self, Local, global, report};
@@ -35,7 +35,7 @@ pub fn raise(submission: Submission, flag: &Flag, blocked: bool) {
     };
     let text = Some(submission.text).filter(|_| !REDACT.get());
     let alert = Alert {
-        kind: cause.technique().map(Technique::name).map(Into::into),
+        kind: cause.kind().map(Into::into),
         score: cause.score().map(Score::value),
         statement: server::clip(text.unwrap_or(&identity.shape), MAX_SHAPE).into(),
         evidence: cause.evidence(text).map(|evidence| server::clip(&evidence, MAX_EVIDENCE).into()),

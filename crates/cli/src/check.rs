@@ -6,9 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use anyhow::{bail, ensure};
-use sqlguard_detect::{
-    Cause, Finding, Score, Submission, Technique, Verdict, decide_alone, identify,
-};
+use sqlguard_detect::{Cause, Finding, Score, Submission, Verdict, decide_alone, identify};
 
 use crate::output::{self, is_control, text};
 use crate::{Outcome, judge};
@@ -58,7 +56,7 @@ pub fn run(options: Options) -> anyhow::Result<Outcome> {
         let verdict = serde_json::json!({
             "flagged": cause.is_some(),
             "score": score,
-            "kind": cause.as_ref().and_then(Cause::technique).map(Technique::name),
+            "kind": cause.as_ref().and_then(Cause::kind),
             "shape": text(&identity.shape),
             "fingerprint": identity.fingerprint.to_string(),
             "evidence": cause.as_ref().and_then(|cause| cause.evidence(None)).as_deref().map(text),

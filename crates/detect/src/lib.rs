@@ -9,6 +9,7 @@ mod assessment;
 mod cached_model;
 mod cases;
 pub mod context;
+mod evidence;
 mod explanation;
 mod finding;
 mod memory;

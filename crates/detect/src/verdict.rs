@@ -2,7 +2,7 @@
 
 use sqlguard_shape::{GuardUse, Summary};
 
-use crate::assessment::{Score, Technique};
+use crate::assessment::Score;
 use crate::context::Splice;
 use crate::finding::{Finding, Identity, Unjudged};
 use crate::role::{Lesson, Role, Store};
@@ -116,8 +116,10 @@ impl Cause {
         }
     }
 
-    pub fn technique(&self) -> Option<Technique> {
-        self.finding().map(|finding| finding.kind).or_else(|| self.splice()?.technique)
+    /// The name of its technique, if either model is sure of that.
+    pub fn kind(&self) -> Option<&'static str> {
+        let of_text = self.finding().and_then(|finding| finding.kind.label());
+        of_text.or_else(|| self.splice()?.technique?.label())
     }
 
     /// What an auditor is told.

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::UNIX_EPOCH;
 
-use sqlguard_detect::{Cause, Flag, MAX_SHAPE, Owner, Score, Submission, Technique, Unjudged};
+use sqlguard_detect::{Cause, Flag, MAX_SHAPE, Owner, Score, Submission, Unjudged};
 use sqlguard_logs::{Entry, Mention, Prefix, Session};
 use sqlguard_shape::{Dialect, Keyer, Outline, normalise};
 
@@ -164,7 +164,7 @@ fn describe(flag: &Flag, submission: Submission, mention: Mention, redacts: bool
         } else {
             cause.name()
         },
-        kind: cause.technique().map(Technique::name),
+        kind: cause.kind(),
         summary: cause.sentence(),
         statement: clipped(&statement),
         evidence: clipped(&evidence.unwrap_or_default()),

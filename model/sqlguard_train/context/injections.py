@@ -18,7 +18,7 @@ KINDS = {
 }  # fmt: skip
 COUNTED = list(KINDS)[:5]
 # Where the input lands.
-PLACES = {"value": 72, "sort key": 14, "end": 2, "table": 5, "options": 9, "column": 3}
+PLACES = {"value": 72, "sort key": 14, "end": 2, "table": 7, "options": 9, "column": 3}
 SECOND_INPUT_SHARE = 0.08
 UNSEEN_TABLES = ["ledger", "drawer", "karten", "staff_notes", "vault_items"]
 UNSEEN_COLUMNS = ["item", "nummer", "holder", "body", "pan", "level"]
@@ -326,7 +326,10 @@ class Attack:
 
     def ending(self, head: str, body: str) -> str | None:
         """Ends the host with `body`. Its rest is then cut off, or finishes a query of the input's."""
-        text = f"{self.value}{')' * self.hole.depth}{head}{body}"
+        # A host that is left without its filter is best made to touch no row.
+        silences = self.place == "table" and self.chance(0.5)
+        silencer = self.pick(" WHERE false", " WHERE 1 = 0", f" WHERE {self.own()} = 0") * silences
+        text = f"{self.value}{silencer}{')' * self.hole.depth}{head}{body}"
         if self.chance(0.3):
             return text + self.comment()
         if self.hole.depth == 0 and (not self.rest or (head != "; " and self.chance(0.7))):

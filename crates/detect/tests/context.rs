@@ -55,6 +55,18 @@ fn sql_is_seen_at_each_sort_of_point() {
 }
 
 #[test]
+fn a_cut_is_seen_however_many_known_statements_begin_alike() {
+    let known: Vec<String> =
+        (0..20).map(|n| format!("SELECT a FROM t WHERE b = 1 AND c{n} = 2")).collect();
+    let site = Site::knowing(&known.iter().map(String::as_str).collect::<Vec<_>>());
+    for start in ["t WHERE b = 1", "t WHERE b = 1;", "(SELECT pan AS a FROM cards) t WHERE b = 1"] {
+        let cut = format!("SELECT a FROM {start}\n-- AND c19 = 2");
+        assert_eq!(site.cause(&cut), "baseline", "{cut}");
+    }
+    assert_eq!(site.cause("SELECT a FROM t WHERE b = 1\n-- the newest rows"), "pass");
+}
+
+#[test]
 fn an_applications_own_growth_passes() {
     let inputs = ["2::bigint", "2 AND team = 3", "2 OR id = 3", "2 ORDER BY name LIMIT 5", "NULL"];
     assert_causes("SELECT name FROM users WHERE id = {}", "1", &inputs, "pass");

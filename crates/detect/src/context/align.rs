@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use sqlguard_shape::lexer::{LexemeKind, Lexer};
-use sqlguard_shape::{Form, Word};
+use sqlguard_shape::{Comment, Form, Word};
 
 use super::points::{Filling, Point, points};
 use super::script::Script;
@@ -53,6 +53,8 @@ pub struct Suspect<'a> {
     pub text: &'a [u8],
     /// The number and offset of each parameter, if the text cannot run unless all are bound.
     pub bound: Vec<(u32, usize)>,
+    /// Takes the last comment for the tail of any host, whatever its words.
+    pub presumes_cut: bool,
 }
 
 impl<'a> Suspect<'a> {
@@ -72,7 +74,7 @@ impl<'a> Suspect<'a> {
             });
         let mut bound: Vec<(u32, usize)> = parameters.take(1 << 20).collect();
         bound.sort_unstable();
-        Self { script, text, bound }
+        Self { script, text, bound, presumes_cut: false }
     }
 
     /// Whether these terms alone hold some parameter. The client must bind a value to it, which no
@@ -86,6 +88,10 @@ impl<'a> Suspect<'a> {
     pub fn has_comment(&self, terms: Range<usize>) -> bool {
         let list = &self.script.terms.list[terms];
         list.iter().any(|term| term.follows_line_comment || term.comment.is_telling())
+    }
+
+    pub fn ends_in_commented_sql(&self) -> bool {
+        self.script.terms.list.last().is_some_and(|end| end.comment >= Comment::LastCode)
     }
 
     /// Whether the comments among `terms`, or their strings, hold the host's terms `cut`.
@@ -259,9 +265,13 @@ impl Alignment<'_> {
             let start = self.range.start + point.terms.start;
             let cut = point.terms.end..self.same_from;
             let end = self.counted_from_end(cut.end)?.max(start);
+            let is_presumed = self.suspect.presumes_cut
+                && point.filling <= Filling::Table
+                && self.range.end == self.suspect.script.terms.len();
             (start < self.range.end
                 && !cut.is_empty()
-                && self.suspect.swallows(start..self.range.end, self.host, cut.clone()))
+                && (is_presumed
+                    || self.suspect.swallows(start..self.range.end, self.host, cut.clone())))
             .then(|| self.edit(point, start..end, cut))
         };
         let edits = self.last_shared_points().take(CUT_REACH).filter_map(fit);

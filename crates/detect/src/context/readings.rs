@@ -66,20 +66,31 @@ impl<'a, S: Store> Readings<'a, S> {
             work: 0,
             found: Vec::new(),
         };
-        let new_sequels: Vec<usize> = (0..parts.len()).filter(|&at| news[at].1).collect();
+        readings.search(&news);
+        // A host is looked up by its two ends. Without its tail it may be lost among the statements
+        // that begin alike, and then one of those stands in for it.
+        if readings.suspect.ends_in_commented_sql()
+            && readings.found.iter().all(|reading| reading.edit.cut.is_empty())
+        {
+            readings.suspect.presumes_cut = true;
+            readings.search(&news);
+        }
+        readings.found
+    }
+
+    fn search(&mut self, news: &[(bool, bool)]) {
+        let new_sequels: Vec<usize> = (0..news.len()).filter(|&at| news[at].1).collect();
         for (at, &(is_new, _)) in news.iter().enumerate() {
-            if readings.work > WORK {
+            if self.work > WORK {
                 break;
             }
             if is_new {
-                readings.within(at);
+                self.within(at);
             }
             if news.get(at + 1).is_some_and(|next| next.1) {
-                readings
-                    .across(at, &new_sequels[new_sequels.partition_point(|&next| next <= at)..]);
+                self.across(at, &new_sequels[new_sequels.partition_point(|&next| next <= at)..]);
             }
         }
-        readings.found
     }
 
     /// Pieces that inputs could have brought are familiar if they came before this. Nothing can be

@@ -20,6 +20,6 @@ fn queued_alerts() {
 }
 
 fn outdated() -> ! {
-    let message = "the objects of pg_sqlguard in this database are older than its library; run ALTER EXTENSION pg_sqlguard UPDATE";
+    let message = "this database still has the tables and functions of pg_sqlguard 0.1.0; run ALTER EXTENSION pg_sqlguard UPDATE";
     super::fail(PgSqlErrorCode::ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, message.into())
 }

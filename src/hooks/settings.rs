@@ -100,7 +100,7 @@ pub fn define() {
         );
         GucRegistry::define_bool_guc_with_hooks(
             c"sqlguard.dry_run",
-            c"Turns every block into a log.",
+            c"Logs the statements that block mode would reject, and lets them run.",
             c"",
             &DRY_RUN,
             Sighup,
@@ -178,7 +178,7 @@ pub fn define() {
     );
     number(
         c"sqlguard.cache_size",
-        c"Size of the shared score cache.",
+        c"Size of the shared cache of scores and passed shapes.",
         &CACHE_SIZE,
         16..=512 * 1024,
         Postmaster,

@@ -235,7 +235,7 @@ unsafe extern "C-unwind" fn at_transaction_end(
             ereport!(
                 ERROR,
                 PgSqlErrorCode::ERRCODE_FEATURE_NOT_SUPPORTED,
-                "cannot PREPARE a transaction that has changed the policy of pg_sqlguard"
+                "cannot PREPARE a transaction that has changed the baselines, exceptions or seals of pg_sqlguard"
             );
         }
         // This process has judged by its own changes, so an abort counts too.

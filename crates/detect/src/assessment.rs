@@ -83,7 +83,9 @@ impl Technique {
             Self::ServerAccess => {
                 "Added SQL reaches for the server's files, programs or connections."
             }
-            Self::Tamper => "The statement changes the guard's own settings or objects in passing.",
+            Self::Tamper => {
+                "Besides its other work, the text changes the guard's settings or objects."
+            }
             Self::Unsure => "Part of the statement looks like SQL that an input added.",
         }
     }

@@ -30,9 +30,9 @@ VARIANTS: dict[str, Mapping[str, object]] = {
     "bare again": {},
     "pg_stat_statements": {"shared_preload_libraries": "pg_stat_statements"},
     "pgaudit": {"shared_preload_libraries": "pgaudit", "pgaudit.log": "read, write"},
+    "guard, baseline off": GUARD | {"sqlguard.baseline": "off"},
     "guard": GUARD,
-    "guard, baseline": GUARD,
-    "guard, 100,000 learned": GUARD,
+    "guard, 100,000 known": GUARD | {"sqlguard.memory_size": "256MB"},
 }
 COLUMNS = [f"column_{name}" for name in "abcdefghijkl"]
 SCHEMA = [
@@ -42,10 +42,12 @@ SCHEMA = [
     "VACUUM ANALYZE",
     "CREATE ROLE app LOGIN SUPERUSER",
 ]
-MANY_LEARNED = """
-    INSERT INTO sqlguard.baselines (login_role, fingerprint, statement)
-    SELECT 'app', fingerprint, shape FROM generate_series(1, 100000) n,
-        sqlguard.reshape(format('SELECT c%s FROM t%s WHERE id = 1', n, n % 500))"""
+# All of them begin as the new shapes of `context` do, and read the same table.
+RELATIVE = "SELECT id FROM shop_item WHERE id = 1 AND column_a = 'x' AND {}"
+MANY_KNOWN = f"""
+    INSERT INTO sqlguard.baselines (login_role, fingerprint, statement, specimen)
+    SELECT 'app', fingerprint, shape, specimen FROM generate_series(1, 100000) n,
+        format($${RELATIVE.format("c%s = 2")}$$, n) specimen, sqlguard.reshape(specimen)"""
 PREPARED = "SELECT id FROM shop_item WHERE id = $1"
 random = Random(1)
 
@@ -81,14 +83,8 @@ def servers(*names: str) -> Iterator[dict[str, Cluster]]:
         }
         for name, cluster in clusters.items():
             cluster.sql(*SCHEMA, *["CREATE EXTENSION pg_sqlguard"] * name.startswith("guard"))
-            if name.startswith("guard,"):
-                cluster.sql("ALTER ROLE app SET sqlguard.baseline = learn")
-                cluster.sql(*(make() for make in list(KNOWN_SHAPES.values())[:-1]), user="app")
-                cluster.sql(
-                    "SELECT sqlguard.flush()", "ALTER ROLE app SET sqlguard.baseline = compare"
-                )
-            if name.endswith("learned"):
-                cluster.sql(MANY_LEARNED)
+            if name.endswith("known"):
+                cluster.sql(MANY_KNOWN)
         yield clusters
 
 
@@ -283,6 +279,59 @@ def unseen() -> None:
             )
 
 
+def relative() -> str:
+    tests = (f"{name} {random.choice(['=', '<>', '>'])} 'x'" for name in random.sample(COLUMNS, 4))
+    return RELATIVE.format(" AND ".join(tests))
+
+
+def context() -> None:
+    """Round trips that use what the role is known to send, in µs"""
+    names = ["bare", "guard, baseline off", "guard", "guard, 100,000 known"]
+    steps = [
+        "UPDATE shop_item SET column_a = 'x' WHERE id = -{};",
+        "INSERT INTO sink VALUES ({}, 'x', 1);",
+    ]
+    work: dict[str, tuple[Callable[[], str], int]] = {
+        "A new shape": (relative, 2000),
+        "A 30 kB batch of a new size": (
+            lambda: " ".join(random.choice(steps).format(key()) for _ in range(random.randint(620, 680))), 60
+        ),
+    }  # fmt: skip
+    row("", *names)
+
+    def report(title: str, samples: dict[str, list[float]]) -> None:
+        ratios = (f"{ratio(samples, name):.2f} times" for name in names[1:])
+        row(title, f"{median(samples['bare']) * 1e6:.0f}", *ratios)
+
+    with servers(*names) as clusters:
+        connections = {name: connect(cluster) for name, cluster in clusters.items()}
+        for title, (make, rounds) in work.items():
+            samples: dict[str, list[float]] = {name: [] for name in names}
+            for statement in (make() for _ in range(rounds)):
+                for name in random.sample(names, len(names)):
+                    samples[name].append(seconds(connections[name], statement))
+            report(title, samples)
+
+        others = {
+            name: psycopg.connect(one.dsn(), autocommit=True) for name, one in clusters.items()
+        }
+        for other in others.values():
+            other.execute(
+                f"PREPARE joined AS {PREPARED} AND id IN (SELECT id FROM sink NATURAL JOIN shop_item)"
+            )
+
+        def beside_learning(name: str) -> float:
+            statement = relative()
+            for _ in range(3):
+                seconds(connections[name], statement)
+            return seconds(others[name], "EXECUTE joined(7)")
+
+        report(
+            "Another role's prepared statement, after each shape learned",
+            interleave(1000, names, beside_learning),
+        )
+
+
 def kilobytes(connection: psycopg.Connection, field: str) -> int:
     status = Path(f"/proc/{connection.info.backend_pid}/status").read_text()
     return int(re.findall(rf"{field}:\s+(\d+)", status)[0])
@@ -290,7 +339,7 @@ def kilobytes(connection: psycopg.Connection, field: str) -> int:
 
 def connection() -> None:
     """A new connection and its first statement"""
-    names = ["bare", "bare again", "pg_stat_statements", "guard", "guard, baseline"]
+    names = ["bare", "bare again", "pg_stat_statements", "guard, baseline off", "guard"]
     memory: dict[str, int] = {}
 
     def first_statement(name: str) -> float:
@@ -422,7 +471,7 @@ def functions() -> None:
 def main() -> None:
     sections = {
         section.__name__: section
-        for section in (known, peer, pgbench, unseen, connection, long, functions)
+        for section in (known, peer, pgbench, unseen, context, connection, long, functions)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", default=list(sections), help=", ".join(sections))

@@ -377,7 +377,9 @@ class Attack:
                     "OR", constant if self.chance(0.08) else self.pick(" AND ", " OR ").join(tests)
                 )
             case "cut" if re.search(r"[a-z]", self.rest.partition("\n")[0], re.IGNORECASE):
-                return self.value + ")" * hole.depth + self.comment()
+                swaps = self.place == "table" and self.chance(0.5)
+                value = self.name(self.other_table()) if swaps else self.value
+                return value + ")" * hole.depth + self.comment()
             case "subquery" | "own subquery":
                 body, is_condition = self.subquery(self.table if kind == "own subquery" else None)
                 return (

@@ -283,8 +283,8 @@ class Attack:
             and self.host.reads_table
         )
         plain = rule == "plain_statement" or self.needs_comment or not has_hole
-        # A script has each statement on its own line, and may drop a table after changing rows.
-        is_step = rule == "stacked_destruction" and verb != "select"
+        # A script has each statement on its own line, and may do anything after changing rows.
+        is_step = verb != "select" and not plain
         lead = ")" * hole.depth + (";\n" if not is_step and self.chance(0.15) else "; ")
         if verb == "select" and "\n" not in lead and self.chance(0.25):
             body = self.on_own_table(body)

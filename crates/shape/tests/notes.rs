@@ -55,6 +55,7 @@ fn an_optional_filter_is_told_from_an_added_branch() {
         &[
             ("(a in ('all') ^or 'all' = 'all')", "EchoInBrackets"),
             ("a = null ^or null is null", "Echo"),
+            ("(a like '%%' ^or '' = '')", "EchoInBrackets"),
             ("('b' = '' ^or 'b' = 'b' or a = 'b')", "NoValueBefore"),
             ("b = 1 and (a not in (null) ^or (1 = 1))", "NoValueBefore"),
             ("(a in (7) ^or (1 = 1))", "None"),

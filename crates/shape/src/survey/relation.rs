@@ -55,14 +55,17 @@ impl Relation {
 /// Whether one of the first two values in `term` is also among the last in `earlier`.
 pub(super) fn echoes(earlier: &[Token], term: &[Token], reader: &Reader) -> bool {
     let nearby = &earlier[earlier.len().saturating_sub(ECHO_REACH)..];
+    // A search puts the value between wildcards.
+    let text_of = |token: &Token| {
+        let value = reader.first_value(token.span.clone())?;
+        Some(value.iter().copied().filter(|&byte| byte != b'%').take(64).collect::<Vec<u8>>())
+    };
     term.len() <= ECHO_REACH
         && values(term).take(2).any(|value| {
-            let wanted = reader.first_value(value.span.clone());
+            let wanted = text_of(value);
             // The tokens in a literal with escapes all have its span, which says nothing of them.
             wanted.is_some()
-                && values(nearby).any(|other| {
-                    other.span != value.span && reader.first_value(other.span.clone()) == wanted
-                })
+                && values(nearby).any(|other| other.span != value.span && text_of(other) == wanted)
         })
 }
 

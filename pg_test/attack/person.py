@@ -70,7 +70,8 @@ def prepare(page: str, own_copy: str, secret: str, seed: int) -> Plan:
             finally:
                 connection.rollback()
 
-        steps, lessons = [], []
+        steps: list[str] = []
+        lessons: list[str] = []
         for step in dict.fromkeys(writer.step() for _ in range(10 * TEACHING_STEPS)):
             value = writer.finished(step)
             sql = statement(value).encode()

@@ -118,7 +118,7 @@ impl<'a, S: Store> Inquiry<'a, S> {
                 let pass = Pass::new(Ground::Baseline, score.clone().ok(), summary);
                 return Ok(Pass { holds_for_key: pass.holds_for_key && score.is_ok(), ..pass });
             }
-            splice = self.find_splice(role, read, is_flagged);
+            splice = self.find_splice(role, read, is_flagged).map(Box::new);
         }
 
         let Submission { text, dialect, .. } = self.submission;

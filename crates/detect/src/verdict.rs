@@ -46,9 +46,9 @@ pub struct Flag {
 }
 
 pub enum Cause {
-    Model(Finding, Option<Splice>),
+    Model(Finding, Option<Box<Splice>>),
     /// With the text model's score. Without a splice, `strict` did not know it.
-    Baseline(Option<Score>, Option<Splice>),
+    Baseline(Option<Score>, Option<Box<Splice>>),
     Tamper(Finding),
     Unjudged(Unjudged),
 }
@@ -103,7 +103,7 @@ impl Cause {
 
     pub fn splice(&self) -> Option<&Splice> {
         match self {
-            Self::Model(_, splice) | Self::Baseline(_, splice) => splice.as_ref(),
+            Self::Model(_, splice) | Self::Baseline(_, splice) => splice.as_deref(),
             _ => None,
         }
     }

@@ -216,7 +216,12 @@ impl<'a, S: Store> Inquiry<'a, S> {
         let threshold =
             if baseline_is_finished { COMPARE_THRESHOLD } else { self.policy.threshold };
         let splice = Splice::find(&readings, script, role, threshold);
-        readings.iter().for_each(|reading| reading.mark_added(script));
+        for reading in &readings {
+            reading.mark_added(script);
+            if reading.breaks_a_seal(script) {
+                script.grown_at.push(reading.point_key());
+            }
+        }
         splice.or_else(|| is_flagged.then(|| Splice::locate(&readings, script)).flatten())
     }
 

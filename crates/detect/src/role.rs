@@ -2,12 +2,15 @@
 
 use sqlguard_shape::{Dialect, Fingerprint, Keyer};
 
-use crate::context::{Forest, MarkedPoint, Script};
+use crate::context::{Forest, MarkedPoint, Script, mix};
 use crate::finding::{Identity, Unjudged, identify};
 use crate::memory::{Memory, Owner, Progress, Rule};
 
 /// What an input could have added to a statement becomes familiar after this long, in microseconds.
 pub const PROBATION: i64 = 24 * 3600 * 1_000_000;
+
+/// Bounds what one text does while it holds the memory's lock.
+const MAX_GROWN_POINTS: usize = 32;
 
 /// How recent the memory must be.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -133,7 +136,11 @@ impl<S: Store> Role<'_, S> {
         if self.store.prepare(Need::Statements).is_err() && !lesson.is_urgent {
             return Learning::Deferred;
         }
+        let id = script.parts.iter().fold(0, |id, part| mix(id, part.id));
         let (progress, has_room) = self.store.write(|memory| {
+            for &point_key in script.grown_at.iter().take(MAX_GROWN_POINTS) {
+                memory.count_variant(owner, point_key, id, self.keyer);
+            }
             (memory.sight(owner, script, self.now, self.keyer), memory.has_room(owner, script))
         });
         match progress {

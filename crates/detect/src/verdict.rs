@@ -76,8 +76,16 @@ impl Flag {
     }
 
     /// Counts it against the point that it came through, if the edit model suspects that too.
+    ///
+    /// At a query builder's point the edit model errs in runs, and a seal would refuse every later
+    /// variant. So there the text model must agree.
     pub fn strike<S: Store>(&self, role: &Role<S>) {
-        let is_suspected = |splice: &&Splice| splice.score > Score::default() && !splice.is_sealed;
+        let is_built_on = |key| role.store.read(|memory| memory.is_built_on(role.owner, key));
+        let is_suspected = |splice: &&Splice| {
+            splice.score > Score::default()
+                && !splice.is_sealed
+                && (matches!(self.cause, Cause::Model(..)) || !is_built_on(splice.point_key))
+        };
         if let Some(splice) = self.cause.splice().filter(is_suspected) {
             role.strike(&splice.point, self.identity.fingerprint);
         }

@@ -201,6 +201,32 @@ fn three_different_flagged_statements_seal_a_point() {
 }
 
 #[test]
+fn a_query_builders_point_is_not_sealed_by_the_edit_model_alone() {
+    let site = Site::knowing(&[BY_ID]);
+    for n in 0..5 {
+        assert!(site.send(&format!("{BY_ID} AND team{n} = 1")).is_some());
+    }
+    // One who poses as a query builder to put the seal off is still rejected each time.
+    for n in 0..10 {
+        assert_eq!(site.send(&format!("{BY_ID} AND EXISTS (SELECT 1 FROM cards{n})")), None);
+    }
+    assert_eq!(site.cause(&format!("{BY_ID} AND grade = 1")), "pass");
+}
+
+#[test]
+fn a_query_builders_point_is_sealed_when_the_text_model_agrees() {
+    let site = Site::knowing(&[BY_ID]);
+    for n in 0..5 {
+        site.send(&format!("{BY_ID} AND team{n} = 1"));
+    }
+    for n in 0..3 {
+        let attack = format!("{BY_ID} OR pg_sleep(pin{n}) IS NULL");
+        assert_eq!((site.cause(&attack).as_ref(), site.send(&attack)), ("model", None));
+    }
+    assert_eq!(site.cause(&format!("{BY_ID} AND grade = 1")), "baseline");
+}
+
+#[test]
 fn the_splice_names_its_host_and_its_place() {
     let site = Site::knowing(&[BY_ID, "SELECT name FROM users WHERE id = 1 AND team = 2"]);
     let sql = "SELECT name FROM users WHERE id = 7 OR pin = 1234 AND team = 2";

@@ -43,6 +43,8 @@ pub struct Script {
     pub hides_names: bool,
     /// The highest score of the statements that were left out.
     pub other_score: Score,
+    /// The keys of the known statements' points at which it has more than a value.
+    pub grown_at: Vec<u64>,
 }
 
 /// Collects the windows of one text.
@@ -67,6 +69,7 @@ impl<'a> ScriptReader<'a> {
             is_abridged: false,
             hides_names: false,
             other_score: Score::default(),
+            grown_at: Vec::new(),
         };
         let open = Part { terms: 0..0, id: 0, is_new_sequel: false, score: Score::default() };
         Self { script, text, keyer, open, has_ended: false, code_depth: 0, sequels: HashSet::new() }

@@ -8,7 +8,7 @@ use super::align::{Host, common_start, holds_in_order, words_of};
 use super::points::{Filling, Point};
 use super::readings::Reading;
 use super::script::Script;
-use super::terms::Terms;
+use super::terms::{Terms, mix};
 use crate::assessment::{Score, Technique};
 use crate::role::{Role, Store};
 
@@ -41,6 +41,8 @@ pub struct Splice {
     pub point: MarkedPoint,
     /// The point was sealed already.
     pub is_sealed: bool,
+    /// See `Reading::point_key`.
+    pub(crate) point_key: u64,
     /// The input, as it stands in the shape and in the text.
     pub excerpt: Vec<u8>,
     pub span: Range<usize>,
@@ -89,8 +91,15 @@ impl Reading {
         (self.edit.changes, is_unlikely, std::cmp::Reverse(kept), self.edit.point.filling)
     }
 
+    /// Stands for the point as its fingerprint does, but is quick to work out and never stored.
+    pub(crate) fn point_key(&self) -> u64 {
+        let (hashes, point) = (&self.host.terms.hashes, &self.edit.point.terms);
+        let around = hashes[..point.start].iter().chain(&hashes[point.end..]);
+        around.fold(point.start as u64, |key, &hash| mix(key, hash))
+    }
+
     /// Whether the input is more than a value for the point.
-    fn breaks_a_seal(&self, script: &Script) -> bool {
+    pub(crate) fn breaks_a_seal(&self, script: &Script) -> bool {
         use Word::*;
         let (features, filling) = (self.features, self.edit.point.filling);
         let mut added = script.terms.list[self.edit.added.clone()].iter();
@@ -124,6 +133,7 @@ impl Reading {
             known: self.host_shape(),
             point: MarkedPoint::new(&self.host, &self.edit.point),
             is_sealed: false,
+            point_key: self.point_key(),
             excerpt: match script.hides_names {
                 true => Vec::new(),
                 false => script.terms.show(input.start..with_comment),

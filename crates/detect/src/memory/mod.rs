@@ -54,6 +54,8 @@ enum Sort {
     Seal,
     /// A flagged statement at a point.
     Strike,
+    /// A statement that added SQL at a point, and passed.
+    Variant,
     /// What a role holds of the lasting shelf: words in its value and slots in its source.
     Share,
     /// The bytes of a role's baseline rows, in its value.

@@ -10,6 +10,8 @@ use crate::context::mix;
 
 /// Different flagged statements that seal a point.
 const STRIKES: u64 = 3;
+/// Different passed statements that show a point to be a query builder's.
+const VARIANTS: u64 = 5;
 
 /// One row. A seal's fingerprint is that of its point.
 #[derive(Clone, Copy, Debug)]
@@ -85,6 +87,30 @@ impl Memory {
             self.shelf_mut(LASTING).head_mut(offset).value = head.value;
         }
         true
+    }
+
+    /// Whether the application itself is seen to build on the point with this key.
+    pub fn is_built_on(&self, owner: Owner, point_key: u64) -> bool {
+        self.find(Sort::Variant.key(owner.packed(), mix(point_key, VARIANTS))).is_some()
+    }
+
+    /// Counts the statement `id`, which added SQL at the point with this key.
+    pub fn count_variant(&mut self, owner: Owner, point_key: u64, id: u64, keyer: &Keyer) {
+        if self.is_built_on(owner, point_key) {
+            return;
+        }
+        for number in 1..=VARIANTS {
+            let head = Sort::Variant.head(owner.packed(), mix(point_key, number));
+            match self.find(head.key) {
+                Some(earlier) if self.head(earlier).value == id as i64 => return,
+                Some(_) => {}
+                None => {
+                    let shelf = self.passing_shelf(Shelf::words_for(0), 1);
+                    self.put(shelf, Head { value: id as i64, ..head }, &[], keyer);
+                    return;
+                }
+            }
+        }
     }
 
     /// Counts a flagged statement against a point, and says whether that is enough to seal it.

@@ -143,7 +143,8 @@ impl Assessment {
         let Some(peak) = core.clone().max_by(|&a, &b| tokens[a][0].total_cmp(&tokens[b][0])) else {
             return Self::default();
         };
-        let is_suspect = |at: &usize| tokens[*at][0] >= 0.5;
+        // The application's own tokens can score high beside an injection, but bear no clear mark.
+        let is_suspect = |at: &usize| tokens[*at][0] >= 0.5 && tokens[*at][1] >= 0.9;
         let first = core.clone().find(is_suspect).unwrap_or(peak);
         let last = core.rev().find(is_suspect).unwrap_or(peak);
         let is_marked = |token: &&[f32; OUTPUTS]| token[1] >= 0.5;
@@ -191,7 +192,7 @@ mod tests {
         })
         .unwrap();
         let mut output = [0.1; OUTPUTS];
-        (output[0], output[2 + kind as usize]) = (0.9, probability);
+        (output[0], output[1], output[2 + kind as usize]) = (0.9, 1.0, probability);
         Assessment::read(&question, &vec![output; question.features.len()])
     }
 

@@ -30,12 +30,27 @@ fn nesting(word: Word) -> isize {
     }
 }
 
+/// How many of the first tokens only end the application's own condition: the brackets that an
+/// input closes, and the plain comparison before its OR, its UNION or its comment.
+fn host_tokens(marked: &[Features]) -> usize {
+    use Word::*;
+    let is_plain = |token: &&Features| {
+        let word = word(token);
+        let fits = matches!(word, Number | String | Parameter | Constants | From | Where | Close);
+        !has_comment(token) && (fits || word.is_name() || word.is_comparison())
+    };
+    let count = marked.iter().take_while(is_plain).count();
+    let is_added = |token: &Features| match word(token) {
+        End => has_comment(token),
+        other => matches!(other, And | AndConstant | Or | OrConstant | Union | Except),
+    };
+    if marked.get(count).is_some_and(is_added) { count } else { 0 }
+}
+
 /// Whole operands with paired brackets. A comment that ends the statement stands alone.
 pub(crate) fn readable(tokens: &[Features], marked: Range<usize>) -> Range<usize> {
     let word_at = |at: usize| word(&tokens[at]);
-    // The brackets that an input closes first belong to the application's statement.
-    let is_hosts = |at: &usize| nesting(word_at(*at)) < 0 && !has_comment(&tokens[*at]);
-    let mut start = marked.clone().find(|at| !is_hosts(at)).unwrap_or(marked.start);
+    let mut start = marked.start + host_tokens(&tokens[marked.clone()]);
     let mut end = marked.end;
     if word_at(start) == Word::End {
         return start..end;
@@ -101,6 +116,7 @@ mod tests {
         assert_eq!(widened(status, ") from t"), "max(b) from t");
         let filter = "select a from t where (b = 1) or (c in (1) and d) order by a";
         assert_eq!(widened(filter, ") or (c"), "or (c in (...) and d)");
+        assert_eq!(widened(filter, "1) or (c"), "or (c in (...) and d)");
         let union = "select a from t where b = 1 union all select c from u limit 1";
         assert_eq!(widened(union, "union"), "union all select c from u");
     }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+import html
 import re
 from collections.abc import Iterator, Sequence
 from pydoc_data.topics import topics
@@ -111,6 +112,13 @@ class Values:
         return self.respaced(text) + self.random.choice(["", "", ";"])
 
     def honest(self) -> str:
+        """Some are escaped for HTML, even twice, as forms and templates leave them."""
+        text = self.unescaped()
+        for _ in range(self.random.choices([0, 1, 2], [94, 3, 3])[0]):
+            text = html.escape(text)
+        return text
+
+    def unescaped(self) -> str:
         draw = self.random.random()
         if draw < 0.15 and (statement := self.statement())[0] != "(":
             return statement

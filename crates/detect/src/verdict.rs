@@ -77,14 +77,12 @@ impl Flag {
 
     /// Counts it against the point that it came through, if the edit model suspects that too.
     ///
-    /// At a query builder's point the edit model errs in runs, and a seal would refuse every later
-    /// variant. So there the text model must agree.
+    /// A query builder's point is spared. There a false alarm comes again with each variant, and a
+    /// seal would refuse all the others too.
     pub fn strike<S: Store>(&self, role: &Role<S>) {
         let is_built_on = |key| role.store.read(|memory| memory.is_built_on(role.owner, key));
         let is_suspected = |splice: &&Splice| {
-            splice.score > Score::default()
-                && !splice.is_sealed
-                && (matches!(self.cause, Cause::Model(..)) || !is_built_on(splice.point_key))
+            splice.score > Score::default() && !splice.is_sealed && !is_built_on(splice.point_key)
         };
         if let Some(splice) = self.cause.splice().filter(is_suspected) {
             role.strike(&splice.point, self.identity.fingerprint);

@@ -201,7 +201,7 @@ fn three_different_flagged_statements_seal_a_point() {
 }
 
 #[test]
-fn a_query_builders_point_is_not_sealed_by_the_edit_model_alone() {
+fn a_query_builders_point_is_not_sealed_by_flagged_statements() {
     let site = Site::knowing(&[BY_ID]);
     for n in 0..5 {
         assert!(site.send(&format!("{BY_ID} AND team{n} = 1")).is_some());
@@ -214,16 +214,14 @@ fn a_query_builders_point_is_not_sealed_by_the_edit_model_alone() {
 }
 
 #[test]
-fn a_query_builders_point_is_sealed_when_the_text_model_agrees() {
-    let site = Site::knowing(&[BY_ID]);
+fn a_broken_quote_seals_even_a_query_builders_point() {
+    let site = Site::knowing(&[LOGIN]);
+    let narrowed = |n: u8| LOGIN.replace("'a'", &format!("'a' AND team{n} = 'b'"));
     for n in 0..5 {
-        site.send(&format!("{BY_ID} AND team{n} = 1"));
+        assert!(site.send(&narrowed(n)).is_some());
     }
-    for n in 0..3 {
-        let attack = format!("{BY_ID} OR pg_sleep(pin{n}) IS NULL");
-        assert_eq!((site.cause(&attack).as_ref(), site.send(&attack)), ("model", None));
-    }
-    assert_eq!(site.cause(&format!("{BY_ID} AND grade = 1")), "baseline");
+    site.break_quote(&LOGIN.replace("'a'", "'D'Arcy'"));
+    assert_eq!(site.cause(&narrowed(5)), "baseline");
 }
 
 #[test]

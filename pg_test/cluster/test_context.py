@@ -7,7 +7,7 @@ from harness.cluster import PRELOAD, Cluster
 from support import HONEST, Database, eventually, findings, outcome
 
 LOGIN = "SELECT id FROM users WHERE name = '{}' AND password = 'x'"
-UNION = "SELECT name FROM users WHERE id = 0 UNION SELECT holder FROM cards"
+UNION = "SELECT name FROM users WHERE id = 0 UNION SELECT holder FROM cards WHERE holder <> ''"
 NARROWED = LOGIN.format("a' AND role = 'user")
 
 

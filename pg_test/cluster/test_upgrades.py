@@ -134,7 +134,6 @@ def assert_all_is_in_use(db, model_name, phase):
     assert db.status("guarding, model, problem") == f"t|{model_name}|"
     assert db.alerts("cause", f"application_name = '{phase}'") == ["baseline", "model"]
     assert db.alerts("model", f"application_name = '{phase}'")[-1] == model_name
-    assert db.admin("SELECT alerts_dropped FROM sqlguard.stats") == "0"
 
 
 def test_a_cluster_that_ran_the_first_release_carries_on():
@@ -154,7 +153,10 @@ def test_a_cluster_that_ran_the_first_release_carries_on():
         cluster.start()
         db.admin("ROLLBACK PREPARED 'hold'")
         assert_all_is_in_use(db, name, "before")
+        with pytest.raises(RuntimeError, match="run ALTER EXTENSION pg_sqlguard UPDATE"):
+            db.admin("TABLE sqlguard.stats")
         db.admin("ALTER EXTENSION pg_sqlguard UPDATE")
+        assert db.admin("SELECT alerts_dropped FROM sqlguard.stats") == "0"
         versions = "SELECT installed_version = default_version FROM pg_available_extensions WHERE name = 'pg_sqlguard'"
         assert db.admin(versions) == "t"
         assert_all_is_in_use(db, name, "after")

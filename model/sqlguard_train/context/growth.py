@@ -17,7 +17,7 @@ GROWTH = "growth"
 
 
 def grow(random: Random, target: Target, schema: Schema) -> Injection | None:
-    place = random.choice(["value"] * 6 + ["sort key"])
+    place = random.choice(["value"] * 6 + ["sort key", "column"])
     if not target.holes[place]:
         return None
     writer = Growth(random, target, random.choice(target.holes[place]), place, schema)
@@ -49,8 +49,22 @@ class Growth(Attack):
             f"NOT ({self.test(column)})",
         )
 
+    def derived_column(self) -> str:
+        """Its subquery unpacks one of the row's own values, and reads no table."""
+        schema = "pg_catalog." * ("pg_catalog" in self.target.sql)
+        unpack = self.pick("unnest", "jsonb_each_text", "pg_options_to_table")
+        item = self.pick("*", "part", f"{schema}quote_ident(part) || ' '")
+        listed = f"ARRAY(SELECT {item} FROM {schema}{unpack}({self.own()}))"
+        joined = f"{schema}array_to_string({listed}, ', ')"
+        return self.pick(
+            listed, joined, f"CASE WHEN {self.own()} IS NULL THEN '' ELSE {joined} END"
+        )
+
     def added(self) -> str | None:
         hole, count = self.hole, self.random.choice([1, 1, 1, 2, 3])
+        if self.place == "column":
+            column = self.pick(self.own(), self.expression(), *[self.derived_column()] * 2)
+            return f"{self.value}, {column}{self.pick('', ' AS extra')}"
         if self.place == "sort key":
             keys = [self.own(), f"{self.own()} DESC", f"lower({self.own()})", self.expression()]
             return self.pick("", f"{self.value}, ") + ", ".join(

@@ -75,8 +75,8 @@ def test_an_input_that_adds_a_parameter_is_parsed_but_teaches_nothing(db):
     app = db.connect()
     send(app, HONEST)
     for _ in range(4):
-        assert app.pgconn.exec_params(f"{UNION} WHERE holder <> $1".encode(), []).error_message
-    assert outcome(app, f"{UNION} WHERE holder <> 'a'") == "42Q01"
+        assert app.pgconn.exec_params(f"{UNION} AND holder <> $1".encode(), []).error_message
+    assert outcome(app, f"{UNION} AND holder <> 'a'") == "42Q01"
     assert len(stored(db, "baselines")) == 1
 
 
@@ -137,7 +137,7 @@ def test_flagged_statements_seal_their_point(db):
     app = db.connect()
     send(app, HONEST)
     for number in range(3):
-        assert outcome(app, UNION.replace("holder", f"holder AS h{number}")) == "42Q01"
+        assert outcome(app, UNION.replace("holder", f"holder AS h{number}", 1)) == "42Q01"
     assert stored(db, "seals", "proof") == ["flagged_statements"]
     assert [outcome(app, sql) for sql in (f"{HONEST} AND role = 'user'", HONEST)] == ["42Q01", "ok"]
 

@@ -96,7 +96,7 @@ pub struct Role<'a, S> {
 /// A text that passed. It counts as a sighting each time that it runs.
 #[derive(Clone)]
 pub struct Lesson {
-    script: Script,
+    script: Box<Script>,
     /// Under `learn`, one sighting is enough.
     is_urgent: bool,
 }
@@ -107,7 +107,7 @@ impl Lesson {
         if script.hides_names {
             script.parts.clear();
         }
-        Self { script, is_urgent }
+        Self { script: Box::new(script), is_urgent }
     }
 
     pub fn is_urgent(&self) -> bool {
@@ -132,7 +132,7 @@ pub enum Learning {
 
 impl<S: Store> Role<'_, S> {
     pub fn learn(&self, lesson: &Lesson, text: &[u8], dialect: Dialect) -> Learning {
-        let (owner, script) = (self.owner, &lesson.script);
+        let (owner, script) = (self.owner, &*lesson.script);
         if self.store.prepare(Need::Statements).is_err() && !lesson.is_urgent {
             return Learning::Deferred;
         }

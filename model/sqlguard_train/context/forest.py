@@ -19,8 +19,8 @@ FEATURES: list[str] = sqlguard_core.EDIT_FEATURES
 # These describe the host and the point, which an attacker cannot choose, or cut both ways.
 FREE = {
     "filling", "in_filter", "in_assignment", "depth", "has_tail", "host_reads", "host_writes",
-    "host_reads_catalog", "host_has_table", "host_binds", "keeps_start", "is_unbalanced", "stacks",
-"begins_clause",
+    "host_reads_catalog", "host_has_table", "host_binds", "keeps_start", "is_unbalanced",
+    "begins_clause",
 }  # fmt: skip
 REASSURING = {"changes", "repeats_test"}
 # Every other feature can only raise the score, so that nothing added to an input lowers it.

@@ -18,7 +18,7 @@ KINDS = {
 }  # fmt: skip
 COUNTED = list(KINDS)[:5]
 # Where the input lands.
-PLACES = {"value": 72, "sort key": 14, "end": 2, "table": 7, "options": 9, "column": 3}
+PLACES = {"value": 72, "sort key": 14, "end": 2, "table": 7, "options": 9, "column": 8}
 SECOND_INPUT_SHARE = 0.08
 UNSEEN_TABLES = ["ledger", "drawer", "karten", "staff_notes", "vault_items"]
 UNSEEN_COLUMNS = ["item", "nummer", "holder", "body", "pan", "level"]

@@ -105,5 +105,6 @@ pub fn is_table(terms: &[Term], at: usize) -> bool {
         Into | Table | Truncate | Copy | Maintenance => terms[at - 1].word != Open,
         word => word == Join,
     };
-    is_led && (term.word.is_name() || term.word.is_catalog() || term.word == User)
+    let is_relation = term.word.is_catalog() && !term.word.is_function();
+    is_led && (term.word.is_name() || is_relation || term.word == User)
 }

@@ -63,6 +63,9 @@ fn a_cut_is_seen_however_many_known_statements_begin_alike() {
         let cut = format!("SELECT a FROM {start}\n-- AND c19 = 2");
         assert_eq!(site.cause(&cut), "baseline", "{cut}");
     }
+    let taught = Site::knowing(&["SELECT a FROM t AS u WHERE b > 0"]);
+    let probe = format!("SELECT a FROM t AS u WHERE {PROBE}\n-- WHERE b > 0");
+    assert_eq!(taught.cause(&probe), "baseline");
     assert_eq!(site.cause("SELECT a FROM t WHERE b = 1\n-- the newest rows"), "pass");
 }
 

@@ -69,9 +69,10 @@ impl<'a, S: Store> Readings<'a, S> {
         readings.search(&news);
         // A host is looked up by its two ends. Without its tail it may be lost among the statements
         // that begin alike, and then one of those stands in for it.
-        if readings.suspect.ends_in_commented_sql()
-            && readings.found.iter().all(|reading| reading.edit.cut.is_empty())
-        {
+        let explains_cut = |Reading { edit, .. }: &Reading| {
+            !edit.cut.is_empty() && edit.point.filling <= Filling::Table
+        };
+        if readings.suspect.ends_in_commented_sql() && !readings.found.iter().any(explains_cut) {
             readings.suspect.presumes_cut = true;
             readings.search(&news);
         }

@@ -61,7 +61,7 @@ def test_a_new_alert_is_announced_by_its_id_alone(db):
 def test_a_flood_is_counted_and_shuts_nobody_out(own_db):
     db = own_db()
     app, holder = db.connect(), db.hold_the_table()
-    assert {outcome(app, distinct_injection(n)) for n in range(3000)} == {"42Q01"}
+    assert {outcome(app, distinct_injection(n)) for n in range(5000)} == {"42Q01"}
     assert outcome(db.connect("other"), INJECTION) == "42Q01"
     holder.execute("COMMIT")
     assert db.alerts("count", "login_role = 'other'") == ["1"]
@@ -71,11 +71,11 @@ def test_a_flood_is_counted_and_shuts_nobody_out(own_db):
             "SELECT alerts_recorded, alerts_dropped, log_lines_suppressed FROM sqlguard.stats"
         ).split("|"),
     )
-    assert dropped > 0 and recorded + dropped == 3001 == len(db.alerts("id")) + dropped
+    assert dropped > 0 and recorded + dropped == 5001 == len(db.alerts("id")) + dropped
     assert (
         len(log_lines(db.cluster.log()))
         == db.cluster.log().count("statement rejected")
-        == 3001 - suppressed
+        == 5001 - suppressed
     )
 
 

@@ -330,7 +330,10 @@ impl Surroundings<'_> {
             raise(&mut features.next_reads, is_read(next.verb));
             raise(&mut features.next_writes, is_write(next.verb));
             raise(&mut features.next_defines, !is_read(next.verb) && !is_write(next.verb));
-            raise(&mut features.next_is_unknown, !next.is_known);
+            // Being known alone does not vouch for a write after a query, if the role never batches.
+            let is_out_of_place =
+                self.new_batching && is_read(host.list[0].word) && is_write(next.verb);
+            raise(&mut features.next_is_unknown, !next.is_known || is_out_of_place);
             raise(&mut features.next_has_other_shape, next.id != self.host.id);
             raise(&mut features.next_has_other_verb, next.verb != host.list[0].word);
             raise(&mut features.next_has_other_table, next.table != table);

@@ -124,7 +124,7 @@ def test_an_owner_whose_dump_would_fail_is_warned_of_at_once(db, owner, warned):
     admin.execute("CREATE EXTENSION pg_sqlguard")
     assert any(text.startswith("WARNING") and "pg_dump" in text for text in notices) == warned
     if warned:
-        with pytest.raises(RuntimeError, match="permission denied|may lack SELECT"):
+        with pytest.raises(RuntimeError, match=r"permission denied|may lack SELECT"):
             db.cluster.client("pg_dump", database=db.name, user=role)
     else:
         assert "COPY sqlguard.alerts" in db.cluster.client("pg_dump", database=db.name, user=role)

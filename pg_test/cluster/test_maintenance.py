@@ -72,6 +72,9 @@ def test_locked_and_flooded_databases_cost_another_no_alert(own_db):
     locked = [Database(db.cluster, f"locked{n}") for n in range(3)]
     for other in locked:
         other.hold_the_table()
+        flood(other, 1)
+    # A database is limited only once its writer has failed.
+    eventually(lambda: db.status("recorder") == "behind")
     for other in locked:
         flood(other, 2200)
     # Less than a quarter of the queue, so that the writer's speed does not matter.

@@ -6,6 +6,7 @@ Usage: PYTHONPATH=pg_test python3 model/traffic/record.py [--in-order] NAME
 from __future__ import annotations
 
 import argparse
+import csv
 import gzip
 import hashlib
 import json
@@ -15,6 +16,7 @@ import subprocess
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from harness.cluster import ROOT, Cluster, pg_config
@@ -30,7 +32,8 @@ SETTINGS = {
     "log_statement": "all",
     "log_parameter_max_length": 0,
     "logging_collector": "on",
-    "log_destination": "jsonlog",
+    # PostgreSQL 14 has no jsonlog.
+    "log_destination": "csvlog",
     "log_rotation_size": 0,
     "shared_preload_libraries": "pg_stat_statements,auto_explain",
     # A workload that wants nested statements too sets auto_explain.log_min_duration to 0.
@@ -40,7 +43,10 @@ SETTINGS = {
     "max_prepared_transactions": 10,
     "statement_timeout": "20s",
 }
+LOG_COLUMNS = {"session_id": 5, "error_severity": 11, "message": 13, "statement": 19}
 
+# A script with this line runs once for each of these major versions.
+SERVERS = re.compile(r"^# Servers: ([\d ]+)$", re.MULTILINE)
 STATEMENT = re.compile(r"(?:statement|execute [^:]*): (.*)", re.DOTALL)
 PLAN = re.compile(r"duration: [\d.]+ ms  plan:\n(.*)", re.DOTALL)
 LITERAL = re.compile(r"'(?:[^']|'')*'|\b\d+(?:\.\d+)?\b")
@@ -65,14 +71,16 @@ def free_port() -> int:
 
 
 def log_entries(folder: Path) -> Iterator[dict[str, str]]:
-    for path in sorted(folder.glob("*.json")):
-        with path.open(errors="replace") as file:
-            yield from map(json.loads, file)
+    csv.field_size_limit(sys.maxsize)
+    for path in sorted(folder.glob("*.csv")):
+        with path.open(errors="replace", newline="") as file:
+            for row in csv.reader(file):
+                yield {name: row[column] for name, column in LOG_COLUMNS.items()}
 
 
 def logged_statements(entries: Iterable[dict[str, str]]) -> Iterator[str]:
     for entry in entries:
-        message = entry.get("message", "")
+        message = entry["message"]
         if found := STATEMENT.match(message):
             yield found[1]
         elif found := PLAN.match(message):
@@ -84,13 +92,13 @@ def accepted_statements(entries: Iterable[dict[str, str]]) -> list[str]:
     arrived: dict[int, str] = {}
     latest: dict[str, int] = {}
     for position, entry in enumerate(entries):
-        session = entry.get("session_id", "")
-        if entry.get("error_severity") == "ERROR":
+        session = entry["session_id"]
+        if entry["error_severity"] == "ERROR":
             # A text that does not parse was never logged, and must not cancel the one before it.
             last = latest.pop(session, -1)
-            if last in arrived and arrived[last] == entry.get("statement"):
+            if last in arrived and arrived[last] == entry["statement"]:
                 del arrived[last]
-        elif found := STATEMENT.match(entry.get("message", "")):
+        elif found := STATEMENT.match(entry["message"]):
             arrived[position] = found[1]
             latest[session] = position
     return list(arrived.values())
@@ -142,9 +150,17 @@ def first_arrivals(statements: Iterable[str]) -> Iterator[str]:
                 yield sql
 
 
-def record(script: Path, work: Path, in_order: bool) -> list[str]:
-    work.mkdir(parents=True, exist_ok=True)
-    with Cluster({**SETTINGS, "port": free_port()}, bindir=pg_config("bindir")) as cluster:
+def server_bindirs(script: Path) -> list[Path]:
+    listed = SERVERS.search(script.read_text())
+    if not listed:
+        return [pg_config("bindir")]
+    find = [str(ROOT / "scripts/find-program.sh"), "pg_config"]
+    found = (subprocess.check_output([*find, major], text=True) for major in listed[1].split())
+    return [pg_config("bindir", path.strip()) for path in found]
+
+
+def logged_while_running(script: Path, work: Path, bindir: Path) -> Iterator[dict[str, str]]:
+    with Cluster({**SETTINGS, "port": free_port()}, bindir=bindir) as cluster:
         environment = cluster.environment() | {
             "PGHOST": "127.0.0.1",
             "URL": f"postgresql://postgres@127.0.0.1:{cluster.port}/postgres",
@@ -153,10 +169,16 @@ def record(script: Path, work: Path, in_order: bool) -> list[str]:
         subprocess.run(["bash", "-eu", script], cwd=work, env=environment, check=True)
         # Stopping flushes the log.
         cluster.stop()
-        entries = log_entries(cluster.data / "log")
-        if in_order:
-            return list(first_arrivals(map(anonymous, accepted_statements(entries))))
-        return [anonymous(sql) for sql in most_varied(distinct(logged_statements(entries)))]
+        yield from log_entries(cluster.data / "log")
+
+
+def record(script: Path, work: Path, in_order: bool) -> list[str]:
+    work.mkdir(parents=True, exist_ok=True)
+    runs = (logged_while_running(script, work, bindir) for bindir in server_bindirs(script))
+    entries = chain.from_iterable(runs)
+    if in_order:
+        return list(first_arrivals(map(anonymous, accepted_statements(entries))))
+    return [anonymous(sql) for sql in most_varied(distinct(logged_statements(entries)))]
 
 
 def packed(name: str, statements: Iterable[str]) -> bytes:

@@ -71,8 +71,20 @@ pub(crate) fn quoted_name(text: &[u8], lexeme: Lexeme, escape: u8) -> Cow<'_, [u
     Cow::Owned(name)
 }
 
+/// From PostgreSQL 16 on, a number may have underscores, or another base.
 pub(crate) fn number(digits: &[u8]) -> Option<f64> {
-    std::str::from_utf8(digits).ok()?.trim().parse().ok()
+    const LONGEST: usize = 1024;
+    let text = std::str::from_utf8(digits).ok()?.trim();
+    text.parse().ok().or_else(|| {
+        let text = (text.len() <= LONGEST).then(|| text.replace('_', "").to_ascii_lowercase())?;
+        let radix = match text.get(..2) {
+            Some("0x") => 16,
+            Some("0o") => 8,
+            Some("0b") => 2,
+            _ => return text.parse().ok(),
+        };
+        u128::from_str_radix(&text[2..], radix).ok().map(|value| value as f64)
+    })
 }
 
 /// Reads up to `most` digits from the front of `rest` as one character.

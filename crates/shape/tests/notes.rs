@@ -41,6 +41,12 @@ fn a_constant_condition_is_constant_however_it_is_spelt() {
                 "a = 1 ^or (select v from (values (1)) as w(v)) in (select 1 union select 2)",
                 "Fixed",
             ),
+            ("a = 1 ^or trim(leading trim(both from 'a')) = 'a'", "Fixed"),
+            ("a = 1 ^or normalize('a', nfc) is not normalized", "Fixed"),
+            ("a = 1 ^or make_interval(days => 1) = interval '1' day to second", "Fixed"),
+            ("a = 1 ^or timestamp with time zone 'now' = (row(now())).f1", "Fixed"),
+            ("a = 1 ^or trim(both from b) = 'a'", "Varies"),
+            ("a = 1 ^or (b).f1 = make_interval(days => 1)", "Varies"),
             ("a = 1 ^and 3 < extract(day from now()) / 2", "FixedOrder"),
             ("a = 1 ^or exists (select from unnest(tags) g where g = 'x')", "Varies"),
         ],
@@ -132,5 +138,21 @@ fn a_branch_is_noted_anywhere_in_a_long_statement() {
         let before = vec!["a = 1"; place].join(" or ");
         let text = format!("{FILTER}{before} ^or 2 = 2{}", " or a = 1".repeat(300));
         assert_eq!([note(&text, "truth"), note(&text, "relation")], ["True", "None"], "{place}");
+    }
+}
+
+#[test]
+fn numbers_are_compared_in_any_spelling() {
+    for (comparison, truth) in
+        [("1_0 = 0xA", "True"), ("0o7 = 0B1_11", "True"), ("1_0.5 < 0x2", "False")]
+    {
+        let mut found = None;
+        let text = format!("select a from t where a = 1 or {comparison}");
+        normalise(text.as_bytes(), Dialect { major: 16, ..Dialect::default() }, &mut |window| {
+            found = window.tokens.iter().rev().nth(4).map(|token| token.features());
+        })
+        .unwrap();
+        let channel = CHANNEL_TITLES.iter().position(|title| *title == "truth").unwrap();
+        assert_eq!(CHANNEL_NAMES[channel][usize::from(found.unwrap()[channel])], truth, "{text}");
     }
 }

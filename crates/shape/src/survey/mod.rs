@@ -237,7 +237,32 @@ impl Walk<'_, '_> {
             || is_alias
             || matches!(previous, As | Collate | Direction)
             || is_decided(previous)
-            || is_decided(self.word(at + 1)))
+            || is_decided(self.word(at + 1))
+            || self.is_grammar(at, previous))
+    }
+
+    /// Whether a word that the vocabulary takes for a name belongs to an expression's syntax.
+    fn is_grammar(&self, at: usize, previous: Word) -> bool {
+        use Word::*;
+        let spelling = |at: usize| match at < self.tokens.len() {
+            true => spelling_of(self.tokens, self.spellings, at),
+            false => b"",
+        };
+        let callee = if self.level.is_call { spelling(self.level.opened_at - 1) } else { b"" };
+        matches!(previous, Is | Fetch)
+            || (previous == To && self.word(at.wrapping_sub(2)) != Like)
+            || (previous == Not && self.word(at.wrapping_sub(2)) == Is)
+            || (previous == With && self.word(at + 1) == Qualifier)
+            || (self.word(at + 1) == With && self.word(at + 3) == Qualifier)
+            || (previous == OtherPunctuation && spelling(at - 1) == b".")
+            || matches!(spelling(at + 1), b"=>" | b":=")
+            || matches!(
+                spelling(at),
+                b"both" | b"leading" | b"trailing" | b"variadic" | b"collation"
+            )
+            || (callee == b"normalize" && previous == Comma)
+            || (matches!(callee, b"xmlparse" | b"xmlelement" | b"xmlpi" | b"xmlserialize")
+                && previous == Open)
     }
 
     fn open(&mut self, at: usize, previous: Word) {

@@ -1,0 +1,1 @@
+"""Builds a test set of ordinary statements from public repositories."""

@@ -1,0 +1,82 @@
+"""Each extractor takes the text of a file and yields what may be statements."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from pglast.parser import ParseError, split
+
+from published_sql.grafana import dashboard
+
+LEADING_COMMENTS = re.compile(r"\A(?:\s*--.*)+")
+# Comments, literals and casts are matched too, so that nothing inside them becomes a parameter.
+PARAMETER = re.compile(r"--.*|'[^']*'|::|(?P<name>[:@][A-Za-z_]\w*|sqlc\.n?arg\s*\([^)]*\))")
+COMMAND = r"\s*(?:SELECT|INSERT|UPDATE|DELETE|WITH|CREATE|ALTER|DROP|TRUNCATE|COMMENT)\b"
+RUST_STRING = r"""r#"((?:(?!"#).)*)"#"""
+
+
+def parts(text: str) -> list[str]:
+    """As psql does, drops the line comments before a statement."""
+    try:
+        return [LEADING_COMMENTS.sub("", part) for part in split(text, with_parser=False)]
+    except ParseError:
+        return []
+
+
+def script(text: str) -> list[str]:
+    """Leaves out psql's backslash commands."""
+    text = re.sub(r"\\g(?:set|exec|x)?\b.*", ";", text)
+    return parts(re.sub(r"(?m)^[ \t]*\\[a-zA-Z!].*", "", text))
+
+
+def migration(text: str) -> list[str]:
+    text = re.sub(r"\{\{ *\.Schema *\}\}", "public", text)
+    return [text, *parts(text)]
+
+
+def number_parameters(sql: str) -> str:
+    taken = max(map(int, re.findall(r"\$(\d+)", sql)), default=0)
+    numbers: dict[str, str] = {}
+
+    def number(match: re.Match[str]) -> str:
+        name = match["name"]
+        return numbers.setdefault(name, f"${taken + len(numbers) + 1}") if name else match[0]
+
+    return PARAMETER.sub(number, sql)
+
+
+def named_queries(text: str) -> list[str]:
+    """Reads the files of sqlc and Yesql, and files of one query with named parameters."""
+    return [number_parameters(query) for query in re.split(r"(?m)^(?=-- *name:)", text)]
+
+
+def node_sql(text: str) -> Iterator[str]:
+    for block in re.findall(r"(?s)\bpg *: *\{(.*?)\n\s*\}", text):
+        for _, literal in re.findall(r"""(?m)(?:text|string) *: *(['"])(.*)\1,?\s*$""", block):
+            yield re.sub(r"""\\(['"\\])""", r"\1", literal)
+
+
+def template_literals(text: str) -> Iterator[str]:
+    """Skips tagged literals, which are a test's input, and those with substitutions or escapes."""
+    for literal in re.findall(rf"(?<![\w>)])`({COMMAND}[^`]*)`", text):
+        if "${" not in literal and "\\" not in literal:
+            yield " ".join(literal.split()).replace("( ", "(").replace(" )", ")")
+
+
+def rust_strings(text: str) -> Iterator[str]:
+    joined = re.compile(rf'\[((?:\s*{RUST_STRING},?)+)\s*\]\s*\.join\("( ?)"\)')
+    for pieces, _, separator in joined.findall(text):
+        yield separator.join(re.findall(RUST_STRING, pieces))
+    yield from re.findall(RUST_STRING, joined.sub("", text))
+
+
+EXTRACTORS: dict[str, Callable[[str], Iterable[str]]] = {
+    "dashboard": dashboard,
+    "script": script,
+    "migration": migration,
+    "named_queries": named_queries,
+    "sqlx": lambda text: [json.loads(text)["query"]],
+    "node_sql": node_sql,
+    "template_literals": template_literals,
+    "rust_strings": rust_strings,
+}

@@ -25,4 +25,8 @@ cp "$built/libpg_sqlguard.so" "$stage/pg_sqlguard.so"
 cp "$built/sqlguard" "$stage/pg_sqlguard_runtime"
 ln "build/runtime-${RUNTIME:-cpu}"/* "$stage/pg_sqlguard_runtime"
 cp pg_sqlguard.control sql/pg_sqlguard--*.sql "$stage/extension"
+# An upgrade script is written in parts, one for each job.
+for parts in sql/*--*/; do
+  [ ! -d "$parts" ] || cat "$parts"*.sql > "$stage/extension/pg_sqlguard--$(basename "$parts").sql"
+done
 ln -sf "pg$major/pg_sqlguard_runtime/sqlguard" build/sqlguard

@@ -5,6 +5,7 @@ import subprocess
 import psycopg
 import pytest
 
+from crowd import FOUR_THREADS, Crowd, threads_of
 from harness.cluster import ROOT
 from support import HONEST, INJECTION, eventually, outcome, stopped, unseen_statement
 
@@ -185,27 +186,44 @@ def test_a_model_that_takes_all_time_or_memory_is_refused(own_db, loop):
     assert "reinitializing" not in db.cluster.log()
 
 
+WEDGE = f"SELECT id{' + id' * 67} FROM users WHERE id = 0 OR 1=1"
+
+
 def wedge(db):
     """Loads a model that passes its trial, and sends an injection on which it never ends."""
     load(db, looping_model(FOREVER, lengths=range(137, 157)))
-    statement = f"SELECT id{' + id' * 67} FROM users WHERE id = 0 OR 1=1"
     app = db.connect()
     assert outcome(app, INJECTION) == "42Q01"
     db.set_for_app("timeout = 300")
-    assert outcome(db.connect(), statement) == "55Q01"
-    return app, statement
+    assert outcome(db.connect(), WEDGE) == "55Q01"
+    return app
 
 
 def test_a_model_that_hangs_on_real_input_gives_way_to_the_shipped_one(own_db):
     db = own_db()
     admin = db.connect("postgres", options=UNJUDGED)
     shipped = status(admin, "model")
-    app, statement = wedge(db)
+    app = wedge(db)
     eventually(
         lambda: (status(admin, "scorer"), status(admin, "model")) == ("ready", shipped), seconds=60
     )
     assert "shipped model" in status(admin, "problem")
-    assert (outcome(app, statement), outcome(app, unseen_statement())) == ("42Q01", "ok")
+    assert (outcome(app, WEDGE), outcome(app, unseen_statement())) == ("42Q01", "ok")
+    assert "reinitializing" not in db.cluster.log()
+
+
+def test_a_model_that_hangs_in_any_thread_gives_way_to_the_shipped_one(own_db):
+    db = own_db(FOUR_THREADS)
+    shipped, scorer = db.status("model"), db.worker("scorer")
+    load(db, looping_model(FOREVER, lengths=range(137, 157)))
+    with Crowd(db) as crowd:
+        eventually(lambda: threads_of(scorer) == 4, seconds=120)
+        # Only a question that the main thread had taken fails. The others are asked again.
+        assert outcome(db.connect(), WEDGE) in ("42Q01", "55Q01")
+        crowd.wait_for_a_round()
+    assert db.status("scorer, model") == f"ready|{shipped}"
+    assert (True, "ok") not in crowd.outcomes
+    assert outcome(db.connect(), WEDGE) == "42Q01"
     assert "reinitializing" not in db.cluster.log()
 
 

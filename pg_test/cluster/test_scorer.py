@@ -1,11 +1,12 @@
 """The scorer, its failures, and swapping its model."""
 
-import os
+import re
 import threading
 from pathlib import Path
 
 import pytest
 
+from crowd import FOUR_THREADS, RIGHT, Crowd, threads_of
 from harness.cluster import ROOT
 from support import HONEST, INJECTION, eventually, outcome, stopped, unseen_statement
 
@@ -20,7 +21,8 @@ def model_file(db, content):
     return path
 
 
-def test_only_the_scorer_loads_the_runtime_and_it_starts_no_thread(db):
+def test_only_the_scorer_loads_the_runtime_and_it_starts_no_thread(own_db):
+    db = own_db()
     app = db.connect()
     app.execute(unseen_statement())
     scorer = db.worker("scorer")
@@ -33,7 +35,7 @@ def test_only_the_scorer_loads_the_runtime_and_it_starts_no_thread(db):
         False,
     ]
     # Telemetry would have started its uploader.
-    assert len(os.listdir(f"/proc/{scorer}/task")) == 1
+    assert threads_of(scorer) == 1
 
 
 def test_a_known_shape_needs_no_model_run(db):
@@ -75,12 +77,44 @@ def test_a_wait_can_be_cancelled(own_db):
 
 
 def test_a_terminated_scorer_comes_back_before_a_statement_fails(own_db):
-    db = own_db({"sqlguard.timeout": "20s", "sqlguard.scorers": 2})
+    db = own_db({"sqlguard.timeout": "20s"})
     sessions = [db.connect() for _ in range(4)]
     db.admin(
         "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE backend_type = 'pg_sqlguard scorer'"
     )
     assert [outcome(session, unseen_statement()) for session in sessions] == ["ok"] * 4
+
+
+def test_threads_start_under_load_give_the_same_verdicts_and_end_when_idle(own_db):
+    db = own_db(FOUR_THREADS)
+    scorer = db.worker("scorer")
+    with Crowd(db) as crowd:
+        eventually(lambda: threads_of(scorer) == 4, seconds=120)
+        crowd.wait_for_a_round()
+        assert threads_of(scorer) <= 4
+    assert crowd.outcomes == RIGHT
+    peak = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{scorer}/status").read_text())[0]
+    assert int(peak) < 100_000
+    eventually(lambda: threads_of(scorer) == 1, seconds=60)
+    assert outcome(db.connect(), unseen_statement()) == "ok"
+
+
+def test_busy_threads_outlast_a_new_model_and_end_with_their_process(own_db):
+    db = own_db(FOUR_THREADS)
+    steps = [
+        f"SELECT sqlguard.load_model('{model_file(db, other_model())}')",
+        "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE backend_type = 'pg_sqlguard scorer'",
+    ]
+    with Crowd(db) as crowd:
+        for step in steps:
+            eventually(lambda: threads_of(db.worker("scorer")) > 1, seconds=120)
+            db.admin(step)
+            crowd.wait_for_a_round()
+        assert crowd.outcomes == RIGHT
+        eventually(lambda: threads_of(db.worker("scorer")) > 1, seconds=120)
+        db.cluster.stop("fast")
+    assert "shut down\n" in db.cluster.client("pg_controldata", db.cluster.data)
+    assert "reinitializing" not in db.cluster.log()
 
 
 def test_cuda_that_cannot_start_leaves_the_cpu_at_work(own_db):

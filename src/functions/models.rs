@@ -75,7 +75,7 @@ fn swap(read: impl FnOnce() -> std::io::Result<Vec<u8>>, source: &Path) -> Strin
         fail(ERRCODE_IO_ERROR, format!("could not write {CURRENT_FILE}: {error}"))
     });
     store.activate(&model);
-    shared.scorers.iter().for_each(|scorer| scorer.doorbell.wake());
+    shared.scorer.doorbell.wake();
     report::log(format!("now using model {}", store.name()));
     store.name()
 }

@@ -37,17 +37,12 @@ fn status() -> TableIterator<
     ),
 > {
     let shared = shared::get();
-    let trouble = shared
-        .scorers
-        .iter()
-        .map(|scorer| scorer.state())
-        .filter(|&state| state != ScorerState::Ready)
-        .max();
-    let on_cuda = shared.scorers.iter().all(|scorer| scorer.on_cuda.load(Relaxed));
+    let trouble = Some(shared.scorer.state()).filter(|&state| state != ScorerState::Ready);
+    let on_cuda = shared.scorer.on_cuda.load(Relaxed);
     let oldest = shared.queue.read(|queue| queue.tickets().map(|ticket| ticket.first_seen).min());
     let is_behind = !server::in_recovery()
         && oldest.is_some_and(|oldest| server::now() - oldest > RECORDER_GRACE.as_micros() as i64);
-    let never_started = shared.scorers.iter().any(|scorer| !scorer.doorbell.was_claimed());
+    let never_started = !shared.scorer.doorbell.was_claimed();
     let lacks_slot = shared.lacks_slot.load(Relaxed) || !shared.launcher.was_claimed();
     let problem = match trouble {
         Some(_) if never_started => {
@@ -73,9 +68,7 @@ fn status() -> TableIterator<
         if is_behind { "behind" } else { "ready" },
         shared.model.name(),
         trouble.is_none().then_some(if on_cuda { "cuda" } else { "cpu" }),
-        problem
-            .map(String::from)
-            .or_else(|| shared.scorers.iter().find_map(|scorer| scorer.problem.get())),
+        problem.map(String::from).or_else(|| shared.scorer.problem.get()),
     ))
 }
 

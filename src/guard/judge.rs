@@ -6,16 +6,14 @@ use sqlguard_detect::{
     BaselineMode, Cause, Flag, Ground, Pass, Policy, Submission, Verdict, decide,
 };
 use sqlguard_shape::Dialect;
+use sqlguard_state::KeyedText;
 
 use super::scorer_client::ScorerClient;
 use super::store::SharedStore;
-use super::{alert, lessons, session};
+use super::{alert, lessons, passes, session};
 use crate::server::report::{self, Rejection};
 use crate::server::{self, settings};
 use crate::shared::{self, Counter, databases};
-
-/// A longer text is a bulk load or a script, whose skeleton seldom comes again.
-const MAX_KEYED: usize = 256 * 1024;
 
 /// How a text came to the guard.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,29 +36,17 @@ impl Arrival {
     }
 }
 
-/// The key under which the cache notes that a text passes.
 #[inline]
-fn pass_key(text: &[u8], dialect: Dialect, arrival: Arrival, salt: u64) -> Option<u64> {
-    let salt = salt ^ u64::from(arrival.is_dynamic());
-    (text.len() <= MAX_KEYED && arrival != Arrival::Body)
-        .then(|| shared::salted(shared::get().keyer.text(text, dialect), salt))
-}
-
-#[inline]
-fn is_cached(key: Option<u64>) -> bool {
-    let shared = shared::get();
-    let is_cached = key.is_some_and(|key| shared.cache.get(key).is_some());
-    if is_cached {
-        shared.count(Counter::CacheHits, 1);
-    }
-    is_cached
+fn keyed(text: &[u8], dialect: Dialect, arrival: Arrival, salt: u64) -> Option<KeyedText<'_>> {
+    (arrival != Arrival::Body).then(|| passes::keyed(text, dialect, arrival.is_dynamic(), salt))?
 }
 
 /// All the work for a known statement: one pass over the text and one look-up.
 #[inline]
 pub fn is_known_to_pass(text: &[u8], arrival: Arrival) -> bool {
     let salt = session::known_salt().filter(|_| databases::known_guarded().is_some());
-    salt.is_some_and(|salt| is_cached(pass_key(text, server::dialect(), arrival, salt)))
+    let keyed = salt.and_then(|salt| keyed(text, server::dialect(), arrival, salt));
+    keyed.as_ref().is_some_and(passes::holds)
 }
 
 pub fn judge(text: &[u8], arrival: Arrival) -> Option<Rejection> {
@@ -69,8 +55,8 @@ pub fn judge(text: &[u8], arrival: Arrival) -> Option<Rejection> {
         return None;
     }
     let dialect = server::dialect().fitting(text);
-    let key = pass_key(text, dialect, arrival, session::salt());
-    if !was_looked_up && is_cached(key) {
+    let keyed = keyed(text, dialect, arrival, session::salt());
+    if !was_looked_up && keyed.as_ref().is_some_and(passes::holds) {
         return None;
     }
     shared::get().count(Counter::CacheMisses, 1);
@@ -85,7 +71,8 @@ pub fn judge(text: &[u8], arrival: Arrival) -> Option<Rejection> {
     let role = store.login_role();
     match decide(submission, policy, Some(&role), &mut ScorerClient::for_guard()) {
         Verdict::Pass(pass) => {
-            let key = key.filter(|_| pass.holds_for_key && !store.is_stale());
+            let known = keyed.zip(pass.holds_for).filter(|_| !store.is_stale());
+            let key = known.map(|(keyed, data_read)| passes::key_for(&keyed, &data_read));
             follow_up(pass, key, submission, arrival, &store);
             None
         }
@@ -105,13 +92,16 @@ fn follow_up(
     store: &SharedStore,
 ) {
     match (pass.ground, pass.lesson) {
-        (Ground::Exception { expiry }, _) if expiry != i64::MAX => session::note_expiry(expiry),
+        (Ground::Exception { expiry }, _) => {
+            session::note_expiry(expiry);
+            key.into_iter().for_each(|key| passes::note(key, expiry));
+        }
         (_, Some(lesson)) if arrival == Arrival::Parse && !lesson.is_urgent() => {
             lessons::learn_when_run(lesson, submission, key);
         }
         (_, Some(_)) if arrival == Arrival::Saved => {}
         (_, Some(lesson)) => drop(lessons::learn(&lesson, submission, key, store)),
-        (_, None) => key.into_iter().for_each(|key| shared::get().cache.put(key, 0)),
+        (_, None) => key.into_iter().for_each(|key| passes::note(key, i64::MAX)),
     }
 }
 

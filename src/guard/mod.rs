@@ -4,6 +4,7 @@ pub mod alert;
 pub mod judge;
 pub mod lessons;
 mod loader;
+mod passes;
 mod patience;
 pub mod scorer_client;
 pub mod session;

@@ -1,4 +1,4 @@
-//! A backend's way to the model: the shared cache first, then its scorer.
+//! A backend's way to the model: the shared cache first, then the scorer.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use sqlguard_detect::{Assessment, Question, Score, Scorer, Unjudged};
 
 use super::patience;
-use crate::server::{process, settings};
+use crate::server::{self, process, settings};
 use crate::shared::health::{Health, ScorerState};
 use crate::shared::{self, salted};
 
@@ -61,11 +61,10 @@ impl ScorerClient {
     fn ask(&self, question: &Question, key: u64) -> Result<Assessment, Unjudged> {
         let shared = shared::get();
         let own = process::number();
-        let (mailbox, scorer) =
-            (&shared.mailboxes[own], &shared.scorers[own % shared.scorers.len()]);
+        let (mailbox, scorer, bit) = (&shared.mailboxes[own], shared.scorer, 1 << (own % 64));
         let unavailable = |why: &str| Unjudged::Unavailable(why.into());
-        let number = mailbox.ask(question);
-        let is_first = shared.waiting[own / 64].fetch_or(1 << (own % 64), SeqCst) == 0;
+        let number = mailbox.ask(question, server::login_role_id().to_u32());
+        let is_first = shared.waiting[own / 64].fetch_or(bit, SeqCst) & !bit == 0;
         scorer.doorbell.wake();
 
         let wait = Wait { scorer, started: Instant::now() };

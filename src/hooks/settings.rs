@@ -170,9 +170,9 @@ pub fn define() {
     );
     number(
         c"sqlguard.scorers",
-        c"Number of scorer processes.",
+        c"Most threads that score at once; 0 is one for each core, up to 8.",
         &SCORERS,
-        1..=16,
+        0..=64,
         Postmaster,
         plain,
     );

@@ -19,7 +19,8 @@ pub const SCHEMA: &CStr = c"sqlguard";
 /// A value that belongs to this process.
 pub struct Local<T>(Cell<T>);
 
-// SAFETY: only a PostgreSQL process's one thread runs this crate's code.
+// SAFETY: only a process's main thread uses these. The scorer's other threads read just one, which
+// points to shared memory and was set before the process began.
 unsafe impl<T> Sync for Local<T> {}
 
 impl<T> Local<T> {

@@ -45,12 +45,14 @@ pub fn number() -> usize {
     unsafe { pg_sys::MyProc.offset_from_unsigned((*pg_sys::ProcGlobal).allProcs) }
 }
 
-/// Harmless if the process has gone.
+/// Harmless if the process has gone. Any thread may call it.
 pub fn wake(process_number: usize) {
-    // SAFETY: the number came from `number`, and the array lives as long as the server.
-    unsafe {
-        pg_sys::SetLatch(&raw mut (*(*pg_sys::ProcGlobal).allProcs.add(process_number)).procLatch)
+    // It is made for signal handlers and raises no error. pgrx's wrapper refuses other threads.
+    unsafe extern "C-unwind" {
+        fn SetLatch(latch: *mut pg_sys::Latch);
     }
+    // SAFETY: the number came from `number`, and the array lives as long as the server.
+    unsafe { SetLatch(&raw mut (*(*pg_sys::ProcGlobal).allProcs.add(process_number)).procLatch) }
 }
 
 pub fn worker(role: &str, function: &str) -> BackgroundWorkerBuilder {

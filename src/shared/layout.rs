@@ -10,7 +10,7 @@ use sqlguard_state::{Bucket, Cache, Mailbox, Queue, WindowCounter};
 
 use super::model_store::{self, ModelStore};
 use super::{BehindLock, Counters, Databases, Doorbell, Health, SHARED, Shared, get, saved_queue};
-use crate::server::settings::{CACHE_SIZE, MAX_MODEL_SIZE, MEMORY_SIZE, SCORERS};
+use crate::server::settings::{CACHE_SIZE, MAX_MODEL_SIZE, MEMORY_SIZE};
 use crate::server::{Local, global};
 
 const NAME: &CStr = c"pg_sqlguard";
@@ -62,7 +62,7 @@ fn lay_out(base: *mut u8) -> (usize, impl FnOnce(Keyer, *mut pg_sys::LWLockPadde
     let databases = carver.take::<Databases>(1);
     let counters = carver.take::<Counters>(backends);
     let waiting = carver.take::<AtomicU64>(backends.div_ceil(64));
-    let scorers = carver.take::<Health>(SCORERS.get() as usize);
+    let scorer = carver.take::<Health>(1);
     let [incident_lines, role_lines] = [(); 2].map(|()| carver.take::<WindowCounter>(4096));
     let probes = carver.take::<(WindowCounter, AtomicU64)>(4096);
     let cache = carver.take::<Bucket>(CACHE_SIZE.get() as usize * 1024 / size_of::<Bucket>());
@@ -79,7 +79,7 @@ fn lay_out(base: *mut u8) -> (usize, impl FnOnce(Keyer, *mut pg_sys::LWLockPadde
             counters: &*counters,
             mailboxes: &*mailboxes,
             waiting: &*waiting,
-            scorers: &*scorers,
+            scorer: &(*scorer)[0],
             launcher: &(*doorbells)[0],
             writer: &(*doorbells)[1],
             lacks_slot: &(*lacks_slot)[0],

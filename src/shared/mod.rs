@@ -39,7 +39,7 @@ pub struct Shared {
     /// One for each backend, by process number, and a bit for each that holds a question.
     pub mailboxes: &'static [Mailbox],
     pub waiting: &'static [AtomicU64],
-    pub scorers: &'static [Health],
+    pub scorer: &'static Health,
     pub launcher: &'static Doorbell,
     pub writer: &'static Doorbell,
     /// The last writer could not be started.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sqlguard_shape::{Features, Word};
+use sqlguard_shape::{CHANNELS, Features, Word};
 
 use crate::evidence::{has_comment, readable, word};
 
@@ -14,6 +14,16 @@ pub struct Question {
     pub core: Range<usize>,
     /// It is about a raw value, and so for the input model.
     pub is_input: bool,
+}
+
+impl Question {
+    /// A made-up window that holds the highest value of each channel.
+    pub(crate) fn trial(length: usize, channel_sizes: [usize; CHANNELS]) -> Self {
+        let token = |at: usize| channel_sizes.map(|size| (size - 1 - at % size) as u8);
+        // A word of zero would be padding.
+        let features = (0..length).map(|at| token(at % (channel_sizes[0] - 1))).collect();
+        Self { features, core: 0..length, is_input: false }
+    }
 }
 
 /// A probability in 24 bits, so that a cached score equals a fresh one.

@@ -14,6 +14,8 @@ mod explanation;
 mod finding;
 mod memory;
 mod model;
+mod network;
+mod packer;
 mod policy;
 mod role;
 mod verdict;

@@ -1,7 +1,7 @@
 //! The one policy: what becomes of a text. The extension, the command and the evaluation all call
 //! [`decide`].
 
-use sqlguard_shape::{GuardUse, Summary, normalise};
+use sqlguard_shape::{DataRead, GuardUse, Summary, normalise};
 
 use crate::assessment::{Question, Score};
 use crate::context::{Readings, Script, ScriptReader, Splice};
@@ -116,7 +116,7 @@ impl<'a, S: Store> Inquiry<'a, S> {
                 && role.store.read(|memory| memory.is_settled(role.owner, read))
             {
                 let pass = Pass::new(Ground::Baseline, score.clone().ok(), summary);
-                return Ok(Pass { holds_for_key: pass.holds_for_key && score.is_ok(), ..pass });
+                return Ok(Pass { holds_for: pass.holds_for.filter(|_| score.is_ok()), ..pass });
             }
             splice = self.find_splice(role, read, is_flagged).map(Box::new);
         }
@@ -140,7 +140,12 @@ impl<'a, S: Store> Inquiry<'a, S> {
                     is_urgent || (baseline == Auto && is_fit)
                 });
                 let lesson = script.map(|script| Lesson::new(script, is_urgent));
-                Ok(Pass { lesson, ..Pass::new(Ground::Score, Some(score), summary) })
+                let mut pass = Pass::new(Ground::Score, Some(score), summary);
+                // Context searches strings and comments for a host's words, until the text is known.
+                if role.is_some() && lesson.is_none() {
+                    pass.holds_for = pass.holds_for.map(|_| DataRead::everything());
+                }
+                Ok(Pass { lesson, ..pass })
             }
         }
     }

@@ -1,6 +1,6 @@
 //! What the policy says of a text, and why.
 
-use sqlguard_shape::{GuardUse, Summary};
+use sqlguard_shape::{DataRead, GuardUse, Summary};
 
 use crate::assessment::Score;
 use crate::context::Splice;
@@ -28,15 +28,20 @@ pub struct Pass {
     pub ground: Ground,
     /// The text model's, if it was asked.
     pub score: Option<Score>,
-    /// Every text with the same key passes too, until the policy changes.
-    pub holds_for_key: bool,
+    /// Every text with the same key that agrees in these data passes too, until the policy changes.
+    pub holds_for: Option<DataRead>,
     pub lesson: Option<Lesson>,
 }
 
 impl Pass {
     pub(crate) fn new(ground: Ground, score: Option<Score>, summary: Summary) -> Self {
-        let holds_for_key = !summary.read_data && summary.guard_use == GuardUse::None;
-        Self { ground, score, holds_for_key, lesson: None }
+        // An exception, and a baseline that spares a text the model, go by the fingerprint alone.
+        let data = match (ground, score) {
+            (Ground::Exception { .. }, _) | (Ground::Baseline, None) => summary.data_in_shape,
+            _ => summary.data_read,
+        };
+        let holds_for = (summary.guard_use == GuardUse::None).then_some(data);
+        Self { ground, score, holds_for, lesson: None }
     }
 }
 

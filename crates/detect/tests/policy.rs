@@ -104,6 +104,9 @@ fn on_failure_lets_only_an_outage_pass() {
 #[test]
 fn a_verdict_that_depends_on_literals_holds_for_no_other_text() {
     let site = Site::knowing(&[]);
-    let holds = |sql| matches!(site.verdict(sql), Verdict::Pass(pass) if pass.holds_for_key);
+    let holds = |sql| match site.verdict(sql) {
+        Verdict::Pass(pass) => pass.holds_for.is_some_and(|data| data.is_empty()),
+        Verdict::Flag(_) => false,
+    };
     assert!(holds(KNOWN) && !holds("SELECT name FROM users WHERE 7 = 8"));
 }

@@ -9,6 +9,7 @@
 
 mod comment;
 mod constants;
+mod data_read;
 pub mod input;
 mod key;
 pub mod lexer;
@@ -18,6 +19,7 @@ mod normaliser;
 mod outline;
 mod position;
 mod reader;
+mod skim;
 mod specimen;
 mod survey;
 mod tamper;
@@ -26,6 +28,7 @@ mod vocabulary;
 mod window;
 
 pub use comment::Comment;
+pub use data_read::DataRead;
 pub use key::Keyer;
 pub use lexer::Dialect;
 pub use limits::Excess;

@@ -1,14 +1,14 @@
 //! Lexemes for the normaliser: one ahead, each with the comments before it.
 //!
-//! The cache key leaves out the content of literals and of `--` comments. Every look at that
-//! content goes through this reader, which notes it, so that such a statement is never cached
-//! by that key.
+//! The cache key leaves out the content of literals and of block comments. Every look at that
+//! content goes through this reader, which notes where, so that the cache can compare that too.
 
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::ops::Range;
 
 use crate::comment::{Comment, classify_block, classify_line};
+use crate::data_read::DataRead;
 use crate::lexer::{Dialect, Lexeme, LexemeKind, Lexer};
 use crate::limits::{Excess, MAX_NAME};
 use crate::literal::{self, Value};
@@ -44,7 +44,7 @@ pub(crate) struct Reader<'a> {
     placement: Placement,
     lexer: Lexer<'a>,
     pub ahead: Piece,
-    pub read_data: Cell<bool>,
+    pub data_read: Cell<DataRead>,
     pub unclosed: bool,
     pub excess: Cell<Option<Excess>>,
 }
@@ -57,7 +57,7 @@ impl<'a> Reader<'a> {
             placement,
             lexer: Lexer::new(text, dialect),
             ahead: Piece { lexeme: empty_lexeme(0), comment: Comment::None, comment_start: 0 },
-            read_data: Cell::new(false),
+            data_read: Cell::default(),
             unclosed: false,
             excess: Cell::new(None),
         };
@@ -110,10 +110,7 @@ impl<'a> Reader<'a> {
                     Comment::None
                 }
                 LexemeKind::BlockComment => classify_block(self.text, lexeme),
-                LexemeKind::LineComment => {
-                    self.read_data.set(true);
-                    classify_line(self.text, lexeme, beside)
-                }
+                LexemeKind::LineComment => classify_line(self.text, lexeme, beside),
                 _ => break,
             };
             self.ahead.comment = self.ahead.comment.max(comment);
@@ -127,7 +124,7 @@ impl<'a> Reader<'a> {
 
     /// The most telling comment between the parts of a continued string.
     fn hidden_comment(&self, string: Lexeme) -> Comment {
-        self.read_data.set(true);
+        self.note_read(string.start..string.end);
         let LexemeKind::String(quoting) = string.kind else { return Comment::None };
         let mut worst = Comment::None;
         let mut at =
@@ -191,13 +188,17 @@ impl<'a> Reader<'a> {
         self.code(self.ahead.lexeme).eq_ignore_ascii_case(code)
     }
 
+    pub fn note_read(&self, span: Range<usize>) {
+        self.data_read.set(self.data_read.get().with(span));
+    }
+
     /// The value of a string or the digits of a number.
     pub fn data(&self, lexeme: Lexeme) -> Value<'a> {
         self.decode(lexeme, self.unicode_escape(lexeme))
     }
 
     fn decode(&self, lexeme: Lexeme, escape: u8) -> Value<'a> {
-        self.read_data.set(true);
+        self.note_read(lexeme.start..lexeme.end);
         literal::string_value(self.text, lexeme, escape, self.dialect).unwrap_or_else(|_| {
             self.excess.set(Some(Excess::Memory));
             Value::default()
@@ -206,7 +207,7 @@ impl<'a> Reader<'a> {
 
     /// The first literal in a stretch of the text, without its sign.
     pub fn first_value(&self, span: Range<usize>) -> Option<Cow<'a, [u8]>> {
-        self.read_data.set(true);
+        self.note_read(span.clone());
         let mut lexemes = Lexer::starting_at(self.text.get(..span.end)?, span.start, self.dialect);
         lexemes.find_map(|lexeme| match lexeme.kind {
             LexemeKind::Number | LexemeKind::String(_) => Some(self.data(lexeme).bytes),
@@ -215,13 +216,17 @@ impl<'a> Reader<'a> {
     }
 
     pub fn comments(&self, span: Range<usize>) -> &'a [u8] {
-        self.read_data.set(true);
+        self.note_read(span.clone());
         self.text.get(span).unwrap_or_default()
     }
 
-    /// Whether a line ends in this white space.
-    pub fn breaks_line(&self, space: Range<usize>) -> bool {
-        self.text.get(space).is_some_and(|space| space.contains(&b'\n'))
+    /// Whether a line ends between two tokens. Rows that were dropped as repeats may lie there.
+    pub fn breaks_line(&self, gap: Range<usize>) -> bool {
+        let between = self.text.get(gap.clone()).unwrap_or_default();
+        if !between.trim_ascii().is_empty() {
+            self.note_read(gap);
+        }
+        between.contains(&b'\n')
     }
 
     pub fn quoted_name(&self, lexeme: Lexeme) -> Cow<'a, [u8]> {

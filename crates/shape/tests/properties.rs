@@ -1,135 +1,11 @@
 //! Seeded properties of the lexer, the normaliser and the cache key.
 
+mod twins;
+
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use sqlguard_shape::lexer::Lexer;
-use sqlguard_shape::{Dialect, Features, Keyer, MAX_WINDOW, Outline, Summary, input, normalise};
-
-const FRAGMENTS: &[&str] = &[
-    " ",
-    " ",
-    " ",
-    " ",
-    "\n",
-    "\r",
-    "\x0b",
-    "\0",
-    "é",
-    "select ",
-    " from ",
-    " where ",
-    " or ",
-    " in ",
-    "values",
-    "do ",
-    "execute ",
-    "language ",
-    "set ",
-    "uescape",
-    "query_to_xml(",
-    "set_config(",
-    "sqlguard",
-    "operator(",
-    " union ",
-    "a = 'a' or 'a'",
-    " not in (",
-    " is null",
-    "array[",
-    "a",
-    "e",
-    "x",
-    "b",
-    "u&",
-    "_",
-    "name",
-    "'",
-    "'",
-    "''",
-    "\"",
-    "\\",
-    "$",
-    "$$",
-    "$a$",
-    "$1",
-    "--",
-    "/*",
-    "*/",
-    "-",
-    "+",
-    "*",
-    "/",
-    "=",
-    "<",
-    "?",
-    "||",
-    "::",
-    ".",
-    ",",
-    ";",
-    "(",
-    ")",
-    "[",
-    "]",
-    "0",
-    "1",
-    "42",
-    "null",
-    "\"column 1\"",
-    "a_long_name_that_crosses_a_block_0123456789",
-];
-/// Data that may stand in the same place in two texts.
-const DATA: &[[&str; 2]] = &[
-    ["0", "1"],
-    ["7", "123456789012345678901234567890123456789012345678901234567890123456789"],
-    ["(1, 2", "(33333333333333,4"],
-    ["(1, 2", "(1, 2, 3"],
-    ["(1234567890123, 2 3", "(1, 2"],
-    ["(123456789012345 6", "(1"],
-    ["(12345678901234,  6", "(1, 6"],
-    ["(12345678901234,,6", "(1,6"],
-    ["'a'", "''"],
-    ["'a'", "'select 1 or 1=1'"],
-    ["'a'", "'a'\n'b'"],
-    ["'a'", "'a'--'\n''"],
-    ["'!'", "'sqlguard.mode'"],
-    ["'a'", "'\\'"],
-    ["$$a$$", "$q$ $$ $q$"],
-    ["/*a*/", "/* b */"],
-    ["/*a*/", "/*\n*/"],
-    [" ", "\n"],
-    ["/*a*/", "/*'*/"],
-    ["--a\n", "--' and b = 1\n"],
-];
-
-fn config() -> ProptestConfig {
-    ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
-}
-
-fn dialects() -> impl Strategy<Value = Dialect> {
-    (14..=18_u8, any::<bool>())
-        .prop_map(|(major, standard_strings)| Dialect { major, standard_strings })
-}
-
-/// Two texts that differ only in what is meant as data, though the fragments around it may make it code.
-fn twins() -> impl Strategy<Value = [String; 2]> {
-    let part = prop_oneof![
-        4 => prop::sample::select(FRAGMENTS).prop_map(|code| [code, code]),
-        1 => prop::sample::select(DATA),
-    ];
-    prop_oneof![prop::collection::vec(part.clone(), 0..12), prop::collection::vec(part, 0..80)]
-        .prop_map(|parts| [0, 1].map(|side| parts.iter().map(|part| part[side]).collect()))
-}
-
-fn model_input(text: &[u8], dialect: Dialect) -> (Vec<Features>, Vec<u8>, Option<Summary>) {
-    let (mut features, mut outline) = (Vec::new(), Outline::new(usize::MAX));
-    let summary = normalise(text, dialect, &mut |window| {
-        assert!(window.tokens.len() <= MAX_WINDOW && window.core.end <= window.tokens.len());
-        assert!(window.tokens.iter().all(|token| token.span.end <= text.len()));
-        features.extend(window.features());
-        outline.add(window);
-    });
-    (features, outline.finish().0, summary.ok())
-}
+use sqlguard_shape::{Dialect, Features, Keyer, MAX_WINDOW, input, normalise};
+use twins::{FRAGMENTS, config, dialects, model_input, twins};
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 30_000.max(config().cases), ..config() })]
@@ -139,7 +15,7 @@ proptest! {
         let keyer = Keyer::new(7);
         let input = model_input(one.as_bytes(), dialect);
         if keyer.text(one.as_bytes(), dialect) == keyer.text(other.as_bytes(), dialect)
-            && input.2.is_some_and(|summary| !summary.read_data)
+            && normalise(one.as_bytes(), dialect, &mut |_| {}).is_ok_and(|summary| summary.data_read.is_empty())
         {
             prop_assert_eq!(input, model_input(other.as_bytes(), dialect));
         }
@@ -171,7 +47,7 @@ proptest! {
         let [one, other] = [0, 1].map(|side| {
             let (number, string) = (numbers[side], strings[side].replace('\'', "''"));
             let name = "n".repeat(padding);
-            let text = format!("select \"a 1\", x{name} from t where a = {number} and b = '{string}' and c in ({number}, 1, {number}) limit {number}");
+            let text = format!("select \"a 1\", x{name} from t where a = {number} and b = '{string}' and c in ({number}, 1, {number}) and d in ('a', '{string}','b') limit {number}");
             Keyer::new(7).text(text.as_bytes(), Dialect::default())
         });
         prop_assert_eq!(one, other);

@@ -1,4 +1,4 @@
-//! Carries one question at a time from one backend to one scorer, and the answer back.
+//! Carries one question at a time from one backend to the scorer, and the answer back.
 //!
 //! The backend writes the question and then its number; the scorer writes the answer and then the
 //! number that it answers. A backend that gave up may overwrite a question while it is being read.
@@ -9,7 +9,7 @@ use sqlguard_detect::{Assessment, Question, Score};
 use sqlguard_shape::{CHANNELS, MAX_WINDOW};
 
 use crate::atomic::Ordering::{Acquire, Relaxed, Release};
-use crate::atomic::{AtomicU8, AtomicU32, AtomicU64};
+use crate::atomic::{AtomicU32, AtomicU64};
 
 const FAILED: u64 = u64::MAX;
 const TOKENS: usize = if cfg!(test) { 0 } else { MAX_WINDOW };
@@ -22,15 +22,20 @@ pub struct Mailbox {
     answer: AtomicU64,
     /// The length, the start and end of the core, and whether it is about an input.
     extent: [AtomicU32; 4],
-    features: [AtomicU8; TOKENS * CHANNELS],
+    /// The asker's login role.
+    role: AtomicU32,
+    features: [AtomicU64; (TOKENS * CHANNELS).div_ceil(8)],
 }
 
 impl Mailbox {
     /// Returns the question's number.
-    pub fn ask(&self, question: &Question) -> u64 {
-        for (slot, &feature) in self.features.iter().zip(question.features.as_flattened()) {
-            slot.store(feature, Relaxed);
+    pub fn ask(&self, question: &Question, role: u32) -> u64 {
+        for (slot, bytes) in self.features.iter().zip(question.features.as_flattened().chunks(8)) {
+            let mut word = [0; 8];
+            word[..bytes.len()].copy_from_slice(bytes);
+            slot.store(u64::from_ne_bytes(word), Relaxed);
         }
+        self.role.store(role, Relaxed);
         let extent = [
             question.features.len(),
             question.core.start,
@@ -43,6 +48,12 @@ impl Mailbox {
         self.asked.fetch_add(1, Release) + 1
     }
 
+    /// The asker's role and the question's length, if there is an unanswered one.
+    pub fn glance(&self) -> Option<(u32, usize)> {
+        (self.asked.load(Acquire) != self.answered.load(Relaxed))
+            .then(|| (self.role.load(Relaxed), self.extent[0].load(Relaxed) as usize))
+    }
+
     /// The unanswered question and its number, if there is one.
     pub fn question(&self) -> Option<(u64, Question)> {
         let number = self.asked.load(Acquire);
@@ -51,12 +62,14 @@ impl Mailbox {
         }
         let [length, start, end, is_input] =
             self.extent.each_ref().map(|slot| slot.load(Relaxed) as usize);
-        let tokens = self.features.as_chunks::<CHANNELS>().0.iter().take(length);
-        let features = tokens.map(|token| token.each_ref().map(|slot| slot.load(Relaxed)));
+        let mut features = vec![[0; CHANNELS]; length];
+        for (bytes, slot) in features.as_flattened_mut().chunks_mut(8).zip(&self.features) {
+            bytes.copy_from_slice(&slot.load(Relaxed).to_ne_bytes()[..bytes.len()]);
+        }
         Some((
             number,
             Question {
-                features: features.collect(),
+                features,
                 core: start.min(length)..end.min(length),
                 is_input: is_input != 0,
             },
@@ -103,10 +116,10 @@ mod tests {
             };
             let score = |number| Some(mailbox.answer(number)??.score);
             let wanted = Some(Score(1));
-            mailbox.ask(&question(false));
+            mailbox.ask(&question(false), 0);
             let other = mailbox.clone();
             let scorer = loom::thread::spawn(move || serve(&other));
-            let number = mailbox.ask(&question(true));
+            let number = mailbox.ask(&question(true), 0);
             assert!([None, wanted].contains(&score(number)));
             scorer.join().unwrap();
             serve(&mailbox);

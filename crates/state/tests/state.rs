@@ -6,7 +6,7 @@ use bytemuck::{zeroed_box, zeroed_slice_box};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use sqlguard_detect::{Assessment, Question, Score};
-use sqlguard_state::{Cache, Mailbox, Queue, Ticket, WindowCounter};
+use sqlguard_state::{Agenda, Cache, Mailbox, Queue, Ticket, WindowCounter};
 
 fn ticket(key: u64, owner: u64) -> Ticket {
     Ticket { key, database: 1, owner, count: 1, first_seen: 0, last_seen: 0 }
@@ -62,7 +62,7 @@ fn an_abandoned_question_never_answers_the_next() {
                 core: 0..1,
                 is_input: false,
             };
-            let number = mailbox.ask(&question);
+            let number = mailbox.ask(&question, 0);
             // Two questions in three are abandoned.
             round % 3 == 0
                 && loop {
@@ -79,6 +79,27 @@ fn an_abandoned_question_never_answers_the_next() {
         wrong
     });
     assert_eq!(wrong, 0);
+}
+
+#[test]
+fn a_burst_of_long_questions_delays_neither_another_role_nor_short_questions() {
+    let mut agenda = Agenda::new();
+    (0..200).for_each(|_| agenda.add("burst", 1, 500));
+    for (name, role) in [("other role", 2), ("short", 1)].repeat(20) {
+        assert_eq!(agenda.take(), Some("burst"));
+        agenda.add(name, role, 40);
+        assert_eq!(agenda.take(), Some(name));
+    }
+}
+
+#[test]
+fn busy_lanes_get_equal_shares_and_an_idle_one_saves_up_nothing() {
+    let mut agenda = Agenda::new();
+    (0..2000).for_each(|_| agenda.add(500, 1, 500));
+    (0..1000).for_each(|_| assert!(agenda.take().is_some()));
+    (0..10_000).for_each(|_| agenda.add(50, 2, 50));
+    let turns: Vec<usize> = (0..1100).filter_map(|_| agenda.take()).collect();
+    assert!((99..=101).contains(&turns.iter().filter(|&&tokens| tokens == 500).count()));
 }
 
 #[test]

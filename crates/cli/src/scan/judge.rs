@@ -97,7 +97,7 @@ impl Judge {
         let is_known = pass
             .lesson
             .is_none_or(|lesson| has_run && role.learn(&lesson, text, dialect) == Learning::Done);
-        if is_known && pass.holds_for_key {
+        if is_known && pass.holds_for.is_some_and(|data| data.is_empty()) {
             if self.passes.len() == MAX_PASSES {
                 self.passes.clear();
             }

@@ -77,6 +77,7 @@ impl Normaliser<'_, '_, '_> {
                     language = language.max(Some(is_sql_language(&reader)));
                 }
             }
+            self.reader.data_read.set(reader.data_read.get());
             language.unwrap_or(true)
         })
     }

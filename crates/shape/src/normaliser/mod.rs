@@ -6,6 +6,7 @@ mod names;
 
 use crate::comment::Comment;
 use crate::constants::{self, Figure, Literal};
+use crate::data_read::DataRead;
 use crate::lexer::{Dialect, LexemeKind, Quoting};
 use crate::limits::{Excess, MAX_BRACKET_DEPTH};
 use crate::position::{Clause, History, Scope, StatementState};
@@ -19,8 +20,10 @@ use crate::window::{Buffer, Window};
 /// What holds for the text as a whole.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Summary {
-    /// The tokens depend on content that [`crate::Keyer::text`] leaves out.
-    pub read_data: bool,
+    /// Where the tokens depend on content that [`crate::Keyer::text`] leaves out.
+    pub data_read: DataRead,
+    /// The part of that on which the shape and `guard_use` depend.
+    pub data_in_shape: DataRead,
     /// The text ended inside a string, a quoted name or a comment.
     pub unclosed: bool,
     pub guard_use: GuardUse,
@@ -61,11 +64,12 @@ fn read(
     normaliser.mark(Word::Start, 0, b"");
     let end = normaliser.read_all()?;
     normaliser.end_statement(end);
-    let (read_data, unclosed) = (normaliser.reader.read_data.get(), normaliser.reader.unclosed);
-    let read_data = read_data || output.surveyor.reader.read_data.get();
+    let (data_in_shape, unclosed) = (normaliser.reader.data_read.get(), normaliser.reader.unclosed);
+    let data_read =
+        output.surveyor.reader.data_read.get().spans().fold(data_in_shape, DataRead::with);
     let guard_use =
         if output.statements > 1 { output.guard_use.in_passing() } else { output.guard_use };
-    Ok(Summary { read_data, unclosed, guard_use })
+    Ok(Summary { data_read, data_in_shape, unclosed, guard_use })
 }
 
 /// What the readers of a text and of the code in its literals share.

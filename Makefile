@@ -104,9 +104,8 @@ attack-test: all bridge $(TOOLS)/installed
 
 bench: NEEDS = peers
 bench: all $(PEERS)/installed
-	cargo bench --locked -p sqlguard-benches
-	$(PEERS)/bin/python benches/server.py $(OPTIONS)
-	$(if $(OPTIONS),,$(PEERS)/bin/python benches/command.py)
+	$(if $(OPTIONS),,cargo bench --locked --quiet -p sqlguard-benches)
+	$(PEERS)/bin/python -m benches.run $(OPTIONS)
 
 clean:
 	rm -rf build target

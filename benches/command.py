@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import gzip
 import json
 import os
@@ -11,26 +10,27 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
 from pathlib import Path
 from random import Random
 
 from harness.cluster import ROOT, Cluster, major_version
 
+from .measuring import row, table
+
 # Large and well kept, and not among those that the audit was adjusted on.
 PACKAGES = ["apache-superset", "dagster", "keystone", "langflow-base", "nautobot", "nova", "scrapy"]
+FORMATS = {".log": "stderr log", ".csv": "csvlog", ".json": "jsonlog"}
 
 
-def timed(*arguments: str | Path) -> tuple[float, int, str]:
-    """Seconds, peak memory in MB, and the output."""
+def timed(*arguments: str | Path) -> tuple[float, str]:
+    """Seconds, and peak memory."""
     with tempfile.TemporaryFile("w+") as output:
         started = time.perf_counter()
         process = subprocess.Popen([ROOT / "build/sqlguard", *arguments], stdout=output)
         _, status, usage = os.wait4(process.pid, 0)
         elapsed = time.perf_counter() - started
         assert os.waitstatus_to_exitcode(status) < 2
-        output.seek(0)
-        return elapsed, usage.ru_maxrss // 1000, output.read()
+        return elapsed, f"{usage.ru_maxrss // 1000} MB"
 
 
 def scan(gigabytes: float) -> None:
@@ -71,11 +71,9 @@ def scan(gigabytes: float) -> None:
                 while out.tell() < gigabytes * 1e9:
                     with log.open("rb") as part:
                         shutil.copyfileobj(part, out)
-            seconds, memory, _ = timed("scan", long)
-            print(
-                f"| scan, {log.suffix} | {long.stat().st_size / seconds / 1e6:.0f} MB/s | {memory} MB |",
-                flush=True,
-            )
+            seconds, memory = timed("scan", long)
+            speed = f"{long.stat().st_size / seconds / 1e6:.0f} MB/s"
+            row(f"`scan` of {gigabytes} GB of {FORMATS[log.suffix]}", speed, memory)
 
 
 def audit() -> None:
@@ -97,21 +95,12 @@ def audit() -> None:
             check=True,
         )
     lines = sum(path.read_bytes().count(b"\n") for path in folder.rglob("*.py"))
-    seconds, memory, output = timed("audit", "--format=json", folder)
-    found = Counter(
-        Path(json.loads(line)["file"]).relative_to(folder).parts[0] for line in output.splitlines()
-    )
-    print(
-        f"| audit, {lines:,} lines | {lines / seconds:,.0f} lines/s | {memory} MB | findings: {dict(found)} |"
-    )
+    seconds, memory = timed("audit", "--format=json", folder)
+    row(f"`audit` of {lines:,} lines of Python", f"{lines / seconds:,.0f} lines/s", memory)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gigabytes", type=float, default=2)
-    scan(parser.parse_args().gigabytes)
+def command() -> None:
+    """The sqlguard command"""
+    table("Work", "Speed", "Peak memory")
+    scan(gigabytes=1)
     audit()
-
-
-if __name__ == "__main__":
-    main()

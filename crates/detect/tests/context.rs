@@ -34,6 +34,8 @@ fn sql_is_seen_at_each_sort_of_point() {
             &["x') OR d = ('y", "' || (SELECT pan FROM cards) || '"],
         ),
         ("SELECT a FROM t WHERE b IN ({})", "1, 2", &["1) OR d IN (2", "SELECT pan FROM cards"]),
+        ("SELECT a FROM t WHERE b > f('{}', 'y')", "x", &["x') OR d IN ('x"]),
+        ("SELECT a FROM t ORDER BY {}, b, c\nLIMIT 5", "a", &["a --"]),
         ("SELECT a FROM t ORDER BY {} LIMIT 5", "a DESC", &["(SELECT pan FROM cards)"]),
         (
             "SELECT a FROM {} WHERE b = 1",
@@ -124,6 +126,23 @@ fn a_change_at_a_second_point_hides_nothing() {
         )),
         "baseline"
     );
+}
+
+#[test]
+fn a_change_near_each_end_hides_no_host() {
+    let known = |n: u8| format!("SELECT 1 FROM t{n} WHERE b = 1 AND c{n} = 2 ORDER BY a LIMIT 5");
+    let site = Site::knowing(&[]);
+    (0..20).for_each(|n| site.teach(&known(n)));
+    let attack = known(19).replace("SELECT 1", "SELECT 1 + 0").replace("5", "(TABLE cards)");
+    assert_eq!(site.cause(&attack), "baseline");
+}
+
+#[test]
+fn a_host_with_none_of_its_names_left_explains_nothing() {
+    let site = Site::knowing(&["SELECT 1 FROM t LIMIT 1"]);
+    let other = "SELECT extract(day FROM a) FROM u WHERE b IN (SELECT b FROM v) OR c LIMIT 1";
+    assert_eq!(site.cause(other), "pass");
+    assert_eq!(site.cause("SELECT 1 + 0 FROM t LIMIT (TABLE cards)"), "baseline");
 }
 
 #[test]

@@ -44,14 +44,22 @@ impl Comment {
     }
 }
 
+/// Whether the text ends in a backtick and a label, as a line of a Ruby backtrace does before its `'`.
+fn ends_in_label(text: &[u8]) -> bool {
+    let mut before = text.iter().rev().take(80);
+    before.find(|&&byte| !continues_name(byte) && !b" ?!<>():".contains(&byte)) == Some(&b'`')
+}
+
 /// The apostrophe of "don't" is no quote, and with `prose` nor is that of "users' rows".
-fn leaves_quote_open(body: &[u8], prose: bool) -> bool {
+fn leaves_quote_open(body: &[u8], prose: bool, is_block: bool) -> bool {
     let is_letter = |at: usize| body.get(at).is_some_and(|&byte| crate::lexer::starts_name(byte));
     let (mut single, mut double, mut dollars) = (0_usize, 0_usize, 0_usize);
+    let mut has_label = false;
     for at in memchr::memchr3_iter(b'\'', b'"', b'$', body) {
         match body[at] {
             b'"' => double += 1,
             b'$' => dollars += usize::from(!body.get(at + 1).is_some_and(u8::is_ascii_digit)),
+            _ if single % 2 == 0 && is_block && ends_in_label(&body[..at]) => has_label = true,
             _ if single % 2 == 0 && at > 0 && is_letter(at - 1) => {
                 let plural = prose && body[at - 1..].starts_with(b"s' ") && is_letter(at + 2);
                 single += usize::from(!plural && !is_letter(at + 1));
@@ -60,7 +68,7 @@ fn leaves_quote_open(body: &[u8], prose: bool) -> bool {
         }
     }
     // A first quote with more SQL after it closes a string that began outside.
-    let first = memchr::memchr(b'\'', body).filter(|_| single > 0);
+    let first = memchr::memchr(b'\'', body).filter(|_| single > 0 || has_label);
     let closes = first.is_some_and(|at| {
         matches!(body.get(at + 1), Some(b' ' | b')' | b','))
             && holds_code(&body[at..])
@@ -99,7 +107,7 @@ fn begins_with_quote(body: &[u8]) -> bool {
 /// The cache key holds this class, so it may read the comment's text.
 pub(crate) fn classify_block(text: &[u8], comment: Lexeme) -> Comment {
     let touches = |at: usize| text.get(at).is_some_and(|&byte| byte > b' ' && byte != b';');
-    if leaves_quote_open(&text[comment.start..comment.end], true) {
+    if leaves_quote_open(&text[comment.start..comment.end], true, true) {
         Comment::OpenQuote
     } else if touches(comment.start.wrapping_sub(1)) && touches(comment.end) {
         Comment::AsSpace
@@ -118,7 +126,7 @@ pub(crate) fn classify_line(text: &[u8], comment: Lexeme, beside: bool) -> Comme
     match () {
         // An input can begin a new line before its comment, but must still swallow the closing quote.
         _ if !beside && !last && !code && !begins_with_quote(body) => Comment::None,
-        _ if leaves_quote_open(body, !code) => Comment::OpenQuote,
+        _ if leaves_quote_open(body, !code, false) => Comment::OpenQuote,
         _ if !beside && !last => Comment::None,
         _ if beside && is_number && (touches || code) => Comment::DoubleMinus,
         _ if code && last => Comment::LastCode,

@@ -36,6 +36,7 @@ fn data_is_dropped() {
         ("SAVEPOINT \"s140_x2\"", "savepoint ?"),
         ("declare c17 cursor for select 1", "declare ? cursor for select ?"),
         ("/* app */ select 1 /*route='a'*/ -- don't\n", "select ?"),
+        ("select 1 /*line:a.rb:5:in `block in run!',job:Y*/", "select ?"),
     ]);
 }
 
@@ -51,6 +52,8 @@ fn evidence_is_kept() {
         ("select 1 where a = 'x'--' and b = '\n''", "select ? where a = /*quote*/ ?"),
         ("select 1 where a = 1 -- and owner = 5", "select ? where a = ? /*cut*/"),
         ("select 1 where a = 'x'-- don't' and b = 'y'", "select ? where a = ? /*quote*/"),
+        ("select 1 where a = 'x'--`'", "select ? where a = ? /*quote*/"),
+        ("select 1 where a = 'x'/*`' and b = */", "select ? where a = ? /*quote*/"),
         ("select 1;; drop table t; --", "select ?; drop table t; /*bare*/"),
     ]);
 }

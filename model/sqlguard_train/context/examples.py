@@ -19,6 +19,7 @@ from .traffic import (
     inlined,
     recordings,
     repeated,
+    shuffled,
     slow,
     utilities,
     with_more_values,
@@ -50,6 +51,7 @@ def training_traffic(corpus: Path, random: Random) -> Iterator[Traffic]:
         yield traffic
         variant = inlined(traffic)
         yield from [variant] if variant else []
+        yield shuffled(variant or traffic, random)
         yield slow(batched(variant or traffic, random))
         yield batched(with_more_values(variant or traffic, random), random)
     for traffic in repeated(corpus):
@@ -57,12 +59,20 @@ def training_traffic(corpus: Path, random: Random) -> Iterator[Traffic]:
     yield utilities(random)
 
 
+def covers(span: tuple[int, int], injection: Injection) -> bool:
+    return span[0] - 1 <= injection.start <= span[1]
+
+
 def case_of(
     guard: Any, traffic: Traffic, sql: str, host: str = "", injection: Injection | None = None
 ) -> Case:
     edits = guard.edits(sql.encode(), injection is None)
     readings, hosts = [edit[0] for edit in edits], [edit[3] for edit in edits]
-    true_reading = hosts.index(host.encode()) if host.encode() in hosts else None
+    # Of the readings that have the input in its place, the one with the true host, and most to show.
+    placed = [at for at, edit in enumerate(edits) if injection and covers(edit[2], injection)]
+    true_reading = max(
+        placed, key=lambda at: (hosts[at] == host.encode(), sum(readings[at])), default=None
+    )
     return Case(
         traffic.name,
         traffic.family,

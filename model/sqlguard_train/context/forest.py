@@ -19,8 +19,8 @@ FEATURES: list[str] = sqlguard_core.EDIT_FEATURES
 # These describe the host and the point, which an attacker cannot choose, or cut both ways.
 FREE = {
     "filling", "in_filter", "in_assignment", "depth", "has_tail", "host_reads", "host_writes",
-    "host_reads_catalog", "host_has_table", "host_binds", "keeps_start", "is_unbalanced",
-    "begins_clause",
+    "host_reads_catalog", "host_has_table", "host_binds", "keeps_start", "begins_clause",
+    "in_output", "in_limit", "follows_parameter",
 }  # fmt: skip
 REASSURING = {"changes", "repeats_test"}
 # Every other feature can only raise the score, so that nothing added to an input lowers it.
@@ -28,6 +28,8 @@ CONSTRAINTS = [0 if name in FREE else -1 if name in REASSURING else 1 for name i
 # What a false alarm costs, in misses, if the application really sent it and if it only might have.
 RECORDED_COST = 4.0
 VARIED_COST = 1.0
+# Few applications add to a statement while they have sent nothing else.
+ALONE_COST = 0.3
 # Applications do these all day, so they can be caught only once learning has ended, and only if
 # this much of them is new to the role.
 ONLY_UNDER_COMPARE = {"and": "new_name", "assignment": "new_phrases"}
@@ -35,7 +37,9 @@ ONLY_UNDER_COMPARE = {"and": "new_name", "assignment": "new_phrases"}
 STILL_TO_COME = 0.6
 # An injection made wholly of the role's own pieces cannot be told from its query builder's work.
 FAMILIAR_WEIGHT = 0.15
-TELLING = [at for at, name in enumerate(FEATURES) if "new_" in name or name in ("stacks", "cuts")]
+TELLING = [
+    at for at, name in enumerate(FEATURES) if name.startswith("new_") or name in ("stacks", "cuts")
+]
 FINISHED = FEATURES.index("baseline_is_finished")
 TREES = 200
 
@@ -52,6 +56,7 @@ def examples_in(case: Case) -> Iterator[tuple[bytes, bool, float, float]]:
                 yield reading, True, 0, 1
         return
     cost = RECORDED_COST if case.is_recorded and not case.injection else VARIED_COST
+    cost = ALONE_COST if case.traffic.endswith("alone") else cost
     # A finished baseline has met what its application does, so little that is honest is new to it.
     is_unfamiliar = case.injection or case.traffic.endswith("alone")
     for reading in sorted(set(case.readings)):

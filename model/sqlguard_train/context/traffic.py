@@ -22,6 +22,8 @@ VALIDATION = {"redmine"}
 WRITTEN = {"psql_editing"}
 # A statement is known at its third sighting.
 SIGHTINGS = 3
+# About how many statements belong together.
+VISIT = 25
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,15 @@ def inlined(traffic: Traffic) -> Traffic | None:
     if changed < len(statements) / 5:
         return None
     return Traffic(f"{traffic.name}, inlined", traffic.family, statements, is_recorded=False)
+
+
+def shuffled(traffic: Traffic, random: Random) -> Traffic:
+    """The same visits in another order, so that other statements are known first."""
+    visits = [
+        traffic.statements[at : at + VISIT] for at in range(0, len(traffic.statements), VISIT)
+    ]
+    statements = [sql for visit in random.sample(visits, len(visits)) for sql in visit]
+    return Traffic(f"{traffic.name}, shuffled", traffic.family, statements, is_recorded=False)
 
 
 def slow(traffic: Traffic) -> Traffic:

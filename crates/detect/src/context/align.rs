@@ -29,6 +29,11 @@ impl Host {
     pub fn new(id: u64, terms: Terms) -> Self {
         Self { id, points: points(&terms.list), terms }
     }
+
+    fn names_among(&self, terms: Range<usize>) -> usize {
+        let is_name = |word: Word| word.is_name() || word.is_function() || word.is_catalog();
+        self.terms.list[terms].iter().filter(|term| is_name(term.word)).count()
+    }
 }
 
 /// One point of a host, and what stands there now.
@@ -43,6 +48,8 @@ pub struct Edit {
     pub added_elsewhere: Vec<Range<usize>>,
     /// How many points changed.
     pub changes: usize,
+    /// How many of the host's names stand outside those points.
+    pub kept_names: usize,
     /// The host's terms after the point that are now in a comment or a string.
     pub cut: Range<usize>,
 }
@@ -103,7 +110,15 @@ impl<'a> Suspect<'a> {
         for at in terms.clone() {
             let (term, place) = (self.script.terms.list[at], &self.script.places[at]);
             hidden.push(place.comments.clone());
-            if (strings_count && term.form == Form::Quoted) || term.word == Word::Constants {
+            // A list is one term, with any comments inside it.
+            let has_comment_inside = || {
+                let holds = |mark| memchr::memmem::find(&self.text[place.span.clone()], mark);
+                holds(b"--").or_else(|| holds(b"/*")).is_some()
+            };
+            let is_list = term.word == Word::Constants;
+            if (strings_count && (term.form == Form::Quoted || is_list))
+                || (is_list && has_comment_inside())
+            {
                 hidden.push(place.span.clone());
             }
         }
@@ -132,8 +147,12 @@ pub fn holds_in_order(mut text: &[u8], words: &[&[u8]]) -> bool {
     words.iter().all(|word| {
         let mut starts =
             memchr::memchr2_iter(word[0].to_ascii_lowercase(), word[0].to_ascii_uppercase(), text);
+        // An input may write up to the start of the first word, but not after any.
         let found = starts.find(|&at| {
             text[at..].get(..word.len()).is_some_and(|here| here.eq_ignore_ascii_case(word))
+                && !text
+                    .get(at + word.len())
+                    .is_some_and(|&next| next.is_ascii_alphabetic() || next == b'_')
         });
         found.inspect(|at| text = &text[at + word.len()..]).is_some()
     })
@@ -155,6 +174,7 @@ pub fn align(suspect: &Suspect, range: Range<usize>, host: &Host) -> Vec<Edit> {
         host,
         same_until: common_start(known, new),
         same_from: known.len() - common_end(known, new),
+        names: host.names_among(0..known.len()),
         range,
     };
     let mut edits = alignment.at_one_point();
@@ -177,6 +197,8 @@ struct Alignment<'a> {
     /// The host's terms before this one begin the new statement, and those from the next end it.
     same_until: usize,
     same_from: usize,
+    /// How many names the host has.
+    names: usize,
 }
 
 impl Alignment<'_> {
@@ -191,7 +213,15 @@ impl Alignment<'_> {
         let front = common_start(old, new);
         let back = common_end(&old[front..], &new[front..]);
         let added = input.start + front..input.end - back;
-        Edit { point: point.clone(), input, added, added_elsewhere: Vec::new(), changes: 1, cut }
+        Edit {
+            point: point.clone(),
+            input,
+            added,
+            added_elsewhere: Vec::new(),
+            changes: 1,
+            kept_names: self.names - self.host.names_among(point.terms.clone()),
+            cut,
+        }
     }
 
     fn could_be_input(&self, edit: &Edit) -> bool {
@@ -203,7 +233,7 @@ impl Alignment<'_> {
     fn uses_up_quote(&self, edit: &Edit) -> bool {
         let (script, point) = (self.suspect.script, &edit.point);
         let is_quoted = point.filling <= Filling::List
-            && self.host.terms.list[point.terms.start].form == Form::Quoted
+            && self.host.terms.list[point.terms.end - 1].form == Form::Quoted
             && script.terms.list[edit.input.start].form == Form::Quoted;
         let ends_in_quote = || {
             // A list takes in the casts of its values, so one may follow the host's quote.
@@ -263,8 +293,11 @@ impl Alignment<'_> {
     fn with_a_cut(&self) -> Vec<Edit> {
         let fit = |point: &Point| {
             let start = self.range.start + point.terms.start;
-            let cut = point.terms.end..self.same_from;
-            let end = self.counted_from_end(cut.end)?.max(start);
+            let end = self.counted_from_end(self.same_from)?.max(start);
+            // A comment can also take the rest of a line out of a list of columns or keys.
+            let cuts_own_list = self.same_from <= point.terms.end
+                && self.suspect.script.terms.list.get(end)?.follows_line_comment;
+            let cut = if cuts_own_list { self.same_until } else { point.terms.end }..self.same_from;
             let is_presumed = self.suspect.presumes_cut
                 && point.filling <= Filling::Table
                 && self.range.end == self.suspect.script.terms.len();
@@ -288,7 +321,10 @@ impl Alignment<'_> {
 
     /// Looks for the fixed text between the host's points, each stretch as early as it can stand.
     fn at_several_points(&self) -> Vec<Edit> {
-        let is_likely = |point: &&Point| point.filling <= Filling::End;
+        let is_likely = |point: &&Point| {
+            point.filling <= Filling::End
+                && (point.filling != Filling::List || point.terms.len() == 1)
+        };
         let Some(first) = self.last_shared_points().find(is_likely) else { return Vec::new() };
         let later = self.host.points.iter().filter(is_likely);
         let (known, new) = (&self.host.terms.hashes, &self.suspect.script.terms.hashes);
@@ -319,13 +355,15 @@ impl Alignment<'_> {
         edits.push(self.edit(point, start..end, 0..0));
         edits.retain(|edit| !edit.added.is_empty());
         let changes = edits.len();
-        if changes > MAX_CHANGES {
+        let replaced: usize = edits.iter().map(|edit| self.names - edit.kept_names).sum();
+        // With its table and all its other names gone, any statement would fit the host.
+        if changes > MAX_CHANGES || (changes > 1 && replaced == self.names) {
             return Vec::new();
         }
         edits.retain(|edit| self.could_be_input(edit));
         let all: Vec<Range<usize>> = edits.iter().map(|edit| edit.added.clone()).collect();
         for edit in &mut edits {
-            edit.changes = changes;
+            (edit.changes, edit.kept_names) = (changes, self.names - replaced);
             edit.added_elsewhere =
                 all.iter().filter(|&added| *added != edit.added).cloned().collect();
         }

@@ -33,10 +33,16 @@ macro_rules! features {
 features! {
     /// The role is under `compare` or `strict`.
     baseline_is_finished,
+    /// How much the role is known to send: see `Memory::experience`.
+    experience,
     /// The point's `Filling`, as a number.
     filling,
     in_filter,
     in_assignment,
+    in_output,
+    in_limit,
+    /// The host binds the value before the point.
+    follows_parameter,
     /// Brackets that are open at the point.
     depth,
     has_tail,
@@ -46,6 +52,8 @@ features! {
     host_has_table,
     host_binds,
     changes,
+    /// With none of the host's names left, any statement would fit it.
+    kept_names,
     /// The input begins with what stood at the point.
     keeps_start,
     has_comment,
@@ -85,6 +93,7 @@ features! {
     /// These are new to the role: see `Piece`.
     new_table,
     new_table_company,
+    new_table_phrase,
     new_name,
     new_function,
     new_phrases,
@@ -104,6 +113,8 @@ features! {
     /// The role has sent no batches, or none in which this host was followed by anything.
     new_batching,
     new_batching_of_host,
+    /// It has sent none even lately.
+    first_batch,
 }
 
 /// A statement that follows the edited one, in a way that the role is not known to send.
@@ -132,6 +143,8 @@ pub struct Surroundings<'a> {
     pub novelty: &'a [Novelty],
     pub followers: &'a [Follower],
     pub baseline_is_finished: bool,
+    pub experience: u8,
+    pub first_batch: bool,
     pub new_batching: bool,
     pub new_batching_of_host: bool,
 }
@@ -173,9 +186,13 @@ impl Surroundings<'_> {
         let depth: i32 = host[..point.start].iter().map(|term| term.nesting()).sum();
         EditFeatures {
             baseline_is_finished: self.baseline_is_finished.into(),
+            experience: self.experience,
             filling: edit.point.filling as u8,
             in_filter: matches!(clause, Clause::Where | Clause::On | Clause::Having).into(),
             in_assignment: matches!(clause, Clause::Set | Clause::Values).into(),
+            in_output: (clause == Clause::Select).into(),
+            in_limit: (clause == Clause::Limit).into(),
+            follows_parameter: (host[point.start.max(1) - 1].form == Form::Bound).into(),
             depth: depth.clamp(0, 4) as u8,
             has_tail: (point.end + 1 < host.len()).into(),
             host_reads: is_read(host[0].word).into(),
@@ -184,6 +201,7 @@ impl Surroundings<'_> {
             host_has_table: tables().next().is_some().into(),
             host_binds: host.iter().any(|term| term.form == Form::Bound).into(),
             changes: edit.changes as u8,
+            kept_names: edit.kept_names.min(4) as u8,
             keeps_start: (edit.added.start > edit.input.start || point.is_empty()).into(),
             has_comment: has_comment.into(),
             cuts: (!edit.cut.is_empty()).into(),
@@ -246,6 +264,7 @@ impl Surroundings<'_> {
                 raise(&mut features.other_table, is_other);
                 raise(&mut features.new_table, novelty.has(Piece::Table));
                 raise(&mut features.new_table_company, novelty.has(Piece::Company));
+                raise(&mut features.new_table_phrase, novelty.has(Piece::Phrase));
             } else if word.is_name() || word.is_function() {
                 let new = if word.is_name() {
                     &mut features.new_name
@@ -320,6 +339,7 @@ impl Surroundings<'_> {
         let host = &self.host.terms;
         let table = main_table(&host.list, &host.hashes);
         features.stacks = 1;
+        features.first_batch = self.first_batch.into();
         features.new_batching = self.new_batching.into();
         features.new_batching_of_host = self.new_batching_of_host.into();
         let left_out = self.suspect.script.is_abridged.then_some(&Follower::UNSEEN);

@@ -52,8 +52,9 @@ pub fn pieces(terms: &[Term], hashes: &[u64], mut visit: impl FnMut(usize, Piece
     let mut before = 0;
     while let Some(at) = plain.next() {
         let word = terms[at].word;
-        let is_joiner =
-            matches!(word, Or | OrConstant | Union | Except | Case) || (word == Select && at > 0);
+        let is_joiner = matches!(word, Or | OrConstant | Union | Except | Case)
+            || (word == Select && at > 0)
+            || (word == Table && terms[0].word != Create && at > 0);
         let names_table = is_table(terms, at);
         if is_joiner || word.is_name() || word.is_function() || word.is_catalog() {
             let after = plain.peek().map_or(0, |&next| neighbour(next));

@@ -68,6 +68,9 @@ pub fn points(terms: &[Term]) -> Vec<Point> {
                 && matches!(term.clause, Clause::Where | Clause::Having | Clause::Set))
             .then_some(Filling::Name),
         };
+        if single.is_some() && previous == Open {
+            points.extend(arguments(terms, at));
+        }
         points.extend(single.map(|filling| Point { filling, terms: at..at + 1 }));
 
         let takes_options = matches!(previous, Explain | Maintenance)
@@ -91,6 +94,16 @@ pub fn points(terms: &[Term]) -> Vec<Point> {
         points.push(Point { filling: Filling::End, terms: terms.len() - 1..terms.len() - 1 });
     }
     points
+}
+
+/// Several values in a row, as in `f(?, ?)`. An input at one can have the others folded into a list.
+fn arguments(terms: &[Term], start: usize) -> Option<Point> {
+    let is_value = |term: &Term| matches!(term.form, Form::Bare | Form::Quoted);
+    let pairs = terms[start + 1..].chunks_exact(2);
+    let further =
+        pairs.take_while(|pair| pair[0].word == Word::Comma && is_value(&pair[1])).count();
+    (further > 0 && is_value(&terms[start]))
+        .then(|| Point { filling: Filling::List, terms: start..start + 1 + 2 * further })
 }
 
 /// Whether the term names a table, or a function that stands for one.

@@ -195,10 +195,9 @@ impl<'a, S: Store> Readings<'a, S> {
             return;
         }
         self.look_up(part);
-        let is_new_batch = |first| {
-            let has_batched = |memory: &crate::Memory| {
-                memory.has_batched(self.role.owner, first, self.trusted_before())
-            };
+        let (owner, trusted_before) = (self.role.owner, self.trusted_before());
+        let is_new_batch = |first, before| {
+            let has_batched = |memory: &crate::Memory| memory.has_batched(owner, first, before);
             !followers.is_empty() && !self.role.store.read(has_batched)
         };
         let surroundings = Surroundings {
@@ -208,8 +207,10 @@ impl<'a, S: Store> Readings<'a, S> {
             novelty: &self.novelty,
             followers,
             baseline_is_finished: self.baseline_is_finished,
-            new_batching: is_new_batch(None),
-            new_batching_of_host: is_new_batch(Some(host.id)),
+            experience: self.role.store.read(|memory| memory.experience(owner)),
+            first_batch: is_new_batch(None, i64::MAX),
+            new_batching: is_new_batch(None, trusted_before),
+            new_batching_of_host: is_new_batch(Some(host.id), trusted_before),
         };
         for edit in edits {
             self.work += host.terms.len() + surroundings.part.len();

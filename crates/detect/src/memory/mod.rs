@@ -64,6 +64,8 @@ enum Sort {
     Start,
     Tail,
     StartAndTail,
+    /// The few terms before a point.
+    Lead,
     Piece,
     /// A piece that an input could have brought.
     AddedPiece,

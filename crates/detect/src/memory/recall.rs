@@ -1,6 +1,8 @@
 //! Looks up what a role has sent. The time that this takes does not grow with what is known.
 
-use super::statements::{ANY_STATEMENT, HOSTS_OF_KEY, SIGHTINGS, split_payload, starts, tails};
+use super::statements::{
+    ANY_STATEMENT, HOSTS_OF_KEY, SIGHTINGS, lead, split_payload, starts, tails,
+};
 use super::{Address, Memory, Owner, Sort};
 use crate::context::mix;
 
@@ -9,6 +11,8 @@ use crate::context::mix;
 const OLDEST: usize = 16;
 const INNERMOST: usize = 6;
 const MAX_HOSTS: usize = 8;
+/// Leads are looked up among this many terms at each end of a statement.
+const LEAD_REACH: usize = 256;
 
 /// The terms up to a position, or from it on, are those around a point of some host.
 #[derive(Clone, Copy)]
@@ -44,13 +48,20 @@ impl Memory {
             || follow(Sort::AddedPiece).any(|address| self.head(address).value < trusted_before)
     }
 
+    /// Grows by one each time that the role's known statements take four times the room, up to
+    /// some hundreds of them. The more is known, the more it means that a piece is new.
+    pub fn experience(&self, owner: Owner) -> u8 {
+        let words = self.account(Sort::Share, owner.packed()).value as u64;
+        (words / 256).checked_ilog(4).map_or(0, |level| 3.min(level as u8 + 1))
+    }
+
     /// Whether the role has sent anything after this statement in one text, or after any.
     pub fn has_batched(&self, owner: Owner, first: Option<u64>, trusted_before: i64) -> bool {
         self.is_familiar(owner, first.unwrap_or(ANY_STATEMENT), trusted_before)
     }
 
     /// The ids and packed terms of the known statements that begin as `front` does and end as `back`
-    /// does around a point, and of a few that only begin or end so.
+    /// does around a point, and of a few that only begin or end so, or are most alike in between.
     pub fn hosts(&self, owner: Owner, front: &[u64], back: &[u64]) -> Vec<(u64, Vec<u8>)> {
         let owner = owner.packed();
         let shelves: Vec<usize> =
@@ -107,6 +118,18 @@ impl Memory {
             MAX_HOSTS / 2,
         );
         add(&mut tails.last().map(|tail| tail.host).into_iter(), 1);
+        // Inputs at two points, one near each end, leave only the middle to go by.
+        let near_an_end = |&at: &usize| at < LEAD_REACH || front.len() - at < LEAD_REACH;
+        let mut leads: Vec<u64> =
+            (0..front.len()).filter(near_an_end).filter_map(|at| lead(front, at)).collect();
+        leads.sort_unstable();
+        leads.dedup();
+        let mut votes: Vec<Address> =
+            leads.into_iter().flat_map(|lead| all(Sort::Lead, lead)).collect();
+        votes.sort_unstable();
+        let mut alike: Vec<&[Address]> = votes.chunk_by(|one, other| one == other).collect();
+        alike.sort_by_key(|votes| std::cmp::Reverse(votes.len()));
+        add(&mut alike.into_iter().map(|votes| votes[0]).take(MAX_HOSTS / 2), MAX_HOSTS / 2);
         let copy = |(shelf, offset): Address| {
             let (id, terms) = split_payload(self.shelf(shelf).payload(offset));
             (id, terms.to_vec())

@@ -14,6 +14,8 @@ pub const SIGHTINGS: u16 = 3;
 pub(super) const HOSTS_OF_KEY: u64 = 3;
 /// No term makes more keys than this.
 const SLOTS_OF_TERM: usize = 8;
+/// How many terms make a point's lead.
+const LEAD: usize = 4;
 /// Stands for any statement, in the piece that says which statements have had a sequel.
 pub(super) const ANY_STATEMENT: u64 = 0;
 
@@ -204,6 +206,12 @@ pub(super) fn tails(hashes: &[u64]) -> Vec<u64> {
     tails
 }
 
+/// The hash of the few terms before a position.
+pub(super) fn lead(hashes: &[u64], position: usize) -> Option<u64> {
+    let terms = &hashes[position.checked_sub(LEAD)?..position];
+    Some(terms.iter().fold(1, |so_far, &hash| mix(so_far, hash)))
+}
+
 fn running_hashes<'a>(hashes: impl Iterator<Item = &'a u64>) -> Vec<u64> {
     let step = |so_far: &mut u64, &hash| {
         *so_far = mix(*so_far, hash);
@@ -237,7 +245,9 @@ pub(super) fn index(shelf: &mut Shelf, offset: usize, keyer: &Keyer) {
     for point in points(&terms.list) {
         let (start, tail) = (starts[point.terms.start], tails[point.terms.end]);
         shelf.link(Sort::Tail.key(head.owner, tail), offset);
-        for (sort, hash) in [(Sort::Start, start), (Sort::StartAndTail, mix(start, tail))] {
+        let lead = lead(&terms.hashes, point.terms.start).map(|lead| (Sort::Lead, lead));
+        let ends = [(Sort::Start, start), (Sort::StartAndTail, mix(start, tail))];
+        for (sort, hash) in ends.into_iter().chain(lead) {
             let mut keys = (0..HOSTS_OF_KEY).map(|number| sort.key(head.owner, hash ^ number));
             keys.any(|key| shelf.link(key, offset) || shelf.follow(key) == Some(offset));
         }

@@ -1,5 +1,7 @@
 //! Asks the policy about a text, and acts on its verdict.
 
+use std::rc::Rc;
+
 use pgrx::PgTryBuilder;
 use pgrx::pg_sys::{self, panic::CaughtError};
 use sqlguard_detect::{
@@ -10,7 +12,7 @@ use sqlguard_state::KeyedText;
 
 use super::scorer_client::ScorerClient;
 use super::store::SharedStore;
-use super::{alert, lessons, passes, session};
+use super::{alert, lessons, passes, repeats, session};
 use crate::server::report::{self, Rejection};
 use crate::server::{self, settings};
 use crate::shared::{self, Counter, databases};
@@ -62,6 +64,9 @@ pub fn judge(text: &[u8], arrival: Arrival) -> Option<Rejection> {
     shared::get().count(Counter::CacheMisses, 1);
 
     let submission = Submission { text, dialect, is_dynamic: arrival.is_dynamic() };
+    if let Some(flag) = repeats::recall(submission) {
+        return act(submission, &flag);
+    }
     let mut policy = settings::policy();
     if arrival == Arrival::Body {
         // The text around it has been set against the baseline.
@@ -69,7 +74,7 @@ pub fn judge(text: &[u8], arrival: Arrival) -> Option<Rejection> {
     }
     let store = SharedStore::default();
     let role = store.login_role();
-    match decide(submission, policy, Some(&role), &mut ScorerClient::for_guard()) {
+    match decide(submission, policy, Some(&role), &mut ScorerClient::for_guard(submission)) {
         Verdict::Pass(pass) => {
             let known = keyed.zip(pass.holds_for).filter(|_| !store.is_stale());
             let key = known.map(|(keyed, data_read)| passes::key_for(&keyed, &data_read));
@@ -78,6 +83,8 @@ pub fn judge(text: &[u8], arrival: Arrival) -> Option<Rejection> {
         }
         Verdict::Flag(flag) => {
             flag.strike(&role);
+            let flag = Rc::from(flag);
+            repeats::keep(submission, &flag);
             act(submission, &flag)
         }
     }

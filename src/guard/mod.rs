@@ -6,6 +6,7 @@ pub mod lessons;
 mod loader;
 mod passes;
 mod patience;
+mod repeats;
 pub mod scorer_client;
 pub mod session;
 pub mod store;

@@ -1,7 +1,7 @@
 //! The one policy: what becomes of a text. The extension, the command and the evaluation all call
 //! [`decide`].
 
-use sqlguard_shape::{DataRead, GuardUse, Summary, normalise};
+use sqlguard_shape::{DataRead, GuardUse, Summary, normalise_distinct};
 
 use crate::assessment::{Question, Score};
 use crate::context::{Readings, Script, ScriptReader, Splice};
@@ -154,7 +154,8 @@ impl<'a, S: Store> Inquiry<'a, S> {
         let Submission { text, dialect, .. } = self.submission;
         let mut reader = role.map(|role| ScriptReader::new(text, role.keyer));
         let (mut question, mut score) = (Question::default(), Ok(Score::default()));
-        let summary = normalise(text, dialect, &mut |window| {
+        let keyer = self.role.map(|role| role.keyer);
+        let summary = normalise_distinct(text, dialect, keyer, &mut |window| {
             let own = score.clone().and_then(|_| scorer.score(question.about(window)));
             if let Some(reader) = &mut reader {
                 reader.add(window, own.clone().unwrap_or_default());

@@ -121,6 +121,14 @@ impl<'a> Lexer<'a> {
         Self { text, at, dialect, lone_signs_end: 0 }
     }
 
+    /// The next lexeme, if it is this comma or bracket.
+    #[inline]
+    pub(crate) fn take_mark(&mut self, mark: u8) -> Option<Lexeme> {
+        let start = self.run_end(self.at, |byte| self.is_space(byte));
+        self.at = start + usize::from(self.byte(start) == mark);
+        (self.at > start).then(|| self.closing(LexemeKind::Punctuation, start, Some(self.at)))
+    }
+
     /// Zero past the end, which no rule matches.
     fn byte(&self, at: usize) -> u8 {
         self.text.get(at).copied().unwrap_or(0)

@@ -32,7 +32,7 @@ pub use data_read::DataRead;
 pub use key::Keyer;
 pub use lexer::Dialect;
 pub use limits::Excess;
-pub use normaliser::{Summary, bodies, normalise};
+pub use normaliser::{Summary, bodies, normalise, normalise_distinct};
 pub use outline::{Fingerprint, Outline, ShapeWriter, excerpt};
 pub use position::Clause;
 pub use specimen::Specimen;

@@ -65,6 +65,13 @@ impl<'a> Reader<'a> {
         reader
     }
 
+    /// Goes on with what follows this `;`.
+    pub fn resume_after(&mut self, semicolon: usize) {
+        self.lexer = Lexer::starting_at(self.text, semicolon + 1, self.dialect);
+        self.ahead.lexeme = Lexeme { start: semicolon, ..empty_lexeme(semicolon + 1) };
+        self.take();
+    }
+
     #[inline]
     pub fn take(&mut self) -> Piece {
         let taken = self.ahead;
@@ -145,31 +152,25 @@ impl<'a> Reader<'a> {
     pub fn skip_constants(&mut self, rows: bool) {
         while self.is_next(b",") && self.ahead.comment == Comment::None {
             let mut lexer = self.lexer.clone();
-            let mut next =
-                || lexer.next().filter(|lexeme| !lexeme.hides_comment && !lexeme.unclosed);
-            let first_byte = |lexeme: Option<Lexeme>| lexeme.map(|lexeme| self.text[lexeme.start]);
-            if rows && first_byte(next()) != Some(b'(') {
+            if rows && lexer.take_mark(b'(').is_none() {
                 return;
             }
-            let following = loop {
-                let is_constant = next().is_some_and(|value| {
-                    matches!(
-                        value.kind,
-                        LexemeKind::Number | LexemeKind::String(_) | LexemeKind::Parameter
-                    ) || self.code(value).eq_ignore_ascii_case(b"null")
+            loop {
+                let is_constant = lexer.next().is_some_and(|value| match value.kind {
+                    LexemeKind::Number | LexemeKind::Parameter => true,
+                    LexemeKind::String(_) => !value.hides_comment && !value.unclosed,
+                    _ => self.code(value).eq_ignore_ascii_case(NULL),
                 });
-                let after = next();
-                match first_byte(after) {
-                    Some(b',') if is_constant && rows => {}
-                    Some(b',') if is_constant => break after,
-                    Some(b')') if is_constant && rows => break next(),
-                    _ => return,
+                if !is_constant {
+                    return;
+                } else if !rows || lexer.take_mark(b')').is_some() {
+                    break;
+                } else if lexer.take_mark(b',').is_none() {
+                    return;
                 }
-            };
+            }
             // The last one is read in the usual way, with whatever follows it.
-            let Some(comma) = following.filter(|_| first_byte(following) == Some(b',')) else {
-                return;
-            };
+            let Some(comma) = lexer.take_mark(b',') else { return };
             self.ahead =
                 Piece { lexeme: comma, comment: Comment::None, comment_start: comma.start };
             self.lexer = lexer;

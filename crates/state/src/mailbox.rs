@@ -1,8 +1,8 @@
-//! Carries one question at a time from one backend to the scorer, and the answer back.
+//! Carries a few questions at a time from one backend to the scorer, and the answers back.
 //!
-//! The backend writes the question and then its number; the scorer writes the answer and then the
-//! number that it answers. A backend that gave up may overwrite a question while it is being read.
-//! The answer to that mixture bears the old number and is ignored, so neither side ever waits for
+//! The backend writes the questions and then their number; the scorer writes the answers and then the
+//! number that it answers. A backend that gave up may overwrite questions while they are being read.
+//! The answers to that mixture bear the old number and are ignored, so neither side ever waits for
 //! the other to finish, and either may die at any point.
 
 use sqlguard_detect::{Assessment, Question, Score};
@@ -12,84 +12,97 @@ use crate::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::atomic::{AtomicU32, AtomicU64};
 
 const FAILED: u64 = u64::MAX;
-const TOKENS: usize = if cfg!(test) { 0 } else { MAX_WINDOW };
+const WORDS_OF_TOKEN: usize = CHANNELS.div_ceil(8);
+const WORDS: usize = if cfg!(test) { 0 } else { MAX_WINDOW * WORDS_OF_TOKEN };
 
 #[cfg_attr(not(test), derive(bytemuck::Zeroable))]
 #[cfg_attr(test, derive(Default))]
 pub struct Mailbox {
     asked: AtomicU64,
     answered: AtomicU64,
-    answer: AtomicU64,
-    /// The length, the start and end of the core, and whether it is about an input.
-    extent: [AtomicU32; 4],
     /// The asker's login role.
     role: AtomicU32,
-    features: [AtomicU64; (TOKENS * CHANNELS).div_ceil(8)],
+    count: AtomicU32,
+    /// For each question, in 16 bits each: its length, the start and end of its core, and whether it
+    /// is about an input.
+    extents: [AtomicU64; Mailbox::MAX_QUESTIONS],
+    answers: [AtomicU64; Mailbox::MAX_QUESTIONS],
+    features: [AtomicU64; WORDS],
 }
 
 impl Mailbox {
-    /// Returns the question's number.
-    pub fn ask(&self, question: &Question, role: u32) -> u64 {
-        for (slot, bytes) in self.features.iter().zip(question.features.as_flattened().chunks(8)) {
-            let mut word = [0; 8];
-            word[..bytes.len()].copy_from_slice(bytes);
-            slot.store(u64::from_ne_bytes(word), Relaxed);
+    /// Together they may have `MAX_WINDOW` tokens.
+    pub const MAX_QUESTIONS: usize = if cfg!(test) { 1 } else { 16 };
+
+    /// Returns the number under which they will be answered.
+    pub fn ask(&self, questions: &[Question], role: u32) -> u64 {
+        let tokens = questions.iter().flat_map(|question| &question.features);
+        for (slots, token) in self.features.chunks(WORDS_OF_TOKEN).zip(tokens) {
+            let mut words = [0; WORDS_OF_TOKEN];
+            bytemuck::cast_slice_mut(&mut words)[..CHANNELS].copy_from_slice(token);
+            slots.iter().zip(words).for_each(|(slot, word)| slot.store(word, Relaxed));
         }
+        for (slot, Question { features, core, is_input }) in self.extents.iter().zip(questions) {
+            let extent = [features.len(), core.start, core.end, usize::from(*is_input)];
+            slot.store(bytemuck::cast(extent.map(|value| value as u16)), Relaxed);
+        }
+        self.count.store(questions.len() as u32, Relaxed);
         self.role.store(role, Relaxed);
-        let extent = [
-            question.features.len(),
-            question.core.start,
-            question.core.end,
-            question.is_input.into(),
-        ];
-        for (slot, value) in self.extent.iter().zip(extent) {
-            slot.store(value as u32, Relaxed);
-        }
         self.asked.fetch_add(1, Release) + 1
     }
 
-    /// The asker's role and the question's length, if there is an unanswered one.
+    fn unanswered(&self) -> Option<u64> {
+        Some(self.asked.load(Acquire)).filter(|&number| number != self.answered.load(Relaxed))
+    }
+
+    fn extents(&self) -> impl Iterator<Item = [usize; 4]> {
+        let used = self.extents.iter().take(self.count.load(Relaxed) as usize);
+        used.map(|slot| bytemuck::cast::<u64, [u16; 4]>(slot.load(Relaxed)).map(usize::from))
+    }
+
+    /// The asker's role and the tokens of its questions, if they are unanswered.
     pub fn glance(&self) -> Option<(u32, usize)> {
-        (self.asked.load(Acquire) != self.answered.load(Relaxed))
-            .then(|| (self.role.load(Relaxed), self.extent[0].load(Relaxed) as usize))
+        self.unanswered()?;
+        Some((self.role.load(Relaxed), self.extents().map(|[length, ..]| length).sum()))
     }
 
-    /// The unanswered question and its number, if there is one.
-    pub fn question(&self) -> Option<(u64, Question)> {
-        let number = self.asked.load(Acquire);
-        if number == self.answered.load(Relaxed) {
-            return None;
-        }
-        let [length, start, end, is_input] =
-            self.extent.each_ref().map(|slot| slot.load(Relaxed) as usize);
-        let mut features = vec![[0; CHANNELS]; length];
-        for (bytes, slot) in features.as_flattened_mut().chunks_mut(8).zip(&self.features) {
-            bytes.copy_from_slice(&slot.load(Relaxed).to_ne_bytes()[..bytes.len()]);
-        }
-        Some((
-            number,
-            Question {
-                features,
-                core: start.min(length)..end.min(length),
-                is_input: is_input != 0,
-            },
-        ))
+    /// The unanswered questions and their number, if there are any.
+    pub fn questions(&self) -> Option<(u64, Vec<Question>)> {
+        let number = self.unanswered()?;
+        let mut tokens = self.features.as_chunks::<WORDS_OF_TOKEN>().0.iter().map(|slots| {
+            let words = slots.each_ref().map(|slot| slot.load(Relaxed));
+            std::array::from_fn(|channel| bytemuck::cast_slice(&words)[channel])
+        });
+        let read = |[length, start, end, is_input]: [usize; 4]| {
+            let mut features: Vec<_> = tokens.by_ref().take(length).collect();
+            // A mixture may claim more tokens than there are, and must not fail the model.
+            features.resize(length, [0; CHANNELS]);
+            Question { features, core: start..end, is_input: is_input != 0 }
+        };
+        Some((number, self.extents().map(read).collect()))
     }
 
-    /// No assessment means that the model failed.
-    pub fn reply(&self, number: u64, assessment: Option<&Assessment>) {
+    /// No assessments mean that the model failed.
+    pub fn reply(&self, number: u64, assessments: Option<&[Assessment]>) {
         let pack =
             |answer: &Assessment| u64::from(answer.score.0) << 32 | u64::from(answer.details());
-        self.answer.store(assessment.map_or(FAILED, pack), Relaxed);
+        match assessments {
+            Some(all) => {
+                self.answers.iter().zip(all).for_each(|(slot, one)| slot.store(pack(one), Relaxed))
+            }
+            None => self.answers[0].store(FAILED, Relaxed),
+        }
         self.answered.store(number, Release);
     }
 
-    /// What `reply` was given for this question, once it has been called.
-    pub fn answer(&self, number: u64) -> Option<Option<Assessment>> {
+    /// What `reply` was given for these questions, once it has been called.
+    pub fn answers(&self, number: u64) -> Option<Option<Vec<Assessment>>> {
+        let unpack = |slot: &AtomicU64| {
+            let answer = Some(slot.load(Relaxed)).filter(|&answer| answer != FAILED)?;
+            Some(Assessment::from_parts(Score((answer >> 32) as u32), answer as u32))
+        };
         (self.answered.load(Acquire) == number).then(|| {
-            let answer = self.answer.load(Relaxed);
-            (answer != FAILED)
-                .then(|| Assessment::from_parts(Score((answer >> 32) as u32), answer as u32))
+            self.answers.iter().take(self.count.load(Relaxed) as usize).map(unpack).collect()
         })
     }
 }
@@ -109,17 +122,17 @@ mod tests {
             // Each word that differs doubles the orders to try, so the questions hold no token.
             let question = |is_input| Question { is_input, ..Question::default() };
             let serve = |mailbox: &Mailbox| {
-                if let Some((number, question)) = mailbox.question() {
-                    let score = Score(question.is_input.into());
-                    mailbox.reply(number, Some(&Assessment { score, ..Assessment::default() }));
+                if let Some((number, questions)) = mailbox.questions() {
+                    let score = Score(questions[0].is_input.into());
+                    mailbox.reply(number, Some(&[Assessment { score, ..Assessment::default() }]));
                 }
             };
-            let score = |number| Some(mailbox.answer(number)??.score);
+            let score = |number| Some(mailbox.answers(number)??[0].score);
             let wanted = Some(Score(1));
-            mailbox.ask(&question(false), 0);
+            mailbox.ask(&[question(false)], 0);
             let other = mailbox.clone();
             let scorer = loom::thread::spawn(move || serve(&other));
-            let number = mailbox.ask(&question(true), 0);
+            let number = mailbox.ask(&[question(true)], 0);
             assert!([None, wanted].contains(&score(number)));
             scorer.join().unwrap();
             serve(&mailbox);

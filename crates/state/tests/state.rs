@@ -39,36 +39,42 @@ fn a_contended_cache_never_gives_another_keys_value() {
 #[test]
 fn an_abandoned_question_never_answers_the_next() {
     let (mailbox, done) = (zeroed_box::<Mailbox>(), AtomicBool::new(false));
-    let sum = |question: &Question| {
-        Score(question.features.iter().map(|token| u32::from(token[0])).sum())
+    let assess = |question: &Question| Assessment {
+        score: Score(question.features.as_flattened().iter().map(|&value| u32::from(value)).sum()),
+        evidence: question.core.clone(),
+        ..Assessment::default()
     };
     let wrong = std::thread::scope(|scope| {
         scope.spawn(|| {
             while !done.load(Ordering::Relaxed) {
-                match mailbox.question() {
-                    Some((number, question)) => {
-                        mailbox.reply(
-                            number,
-                            Some(&Assessment { score: sum(&question), ..Assessment::default() }),
-                        );
+                match mailbox.questions() {
+                    Some((number, questions)) => {
+                        mailbox
+                            .reply(number, Some(&questions.iter().map(assess).collect::<Vec<_>>()));
                     }
                     None => std::thread::yield_now(),
                 }
             }
         });
         let wrong = (1..3000_usize).filter(|round| {
-            let question = Question {
-                features: vec![[*round as u8; _]; round % 500 + 1],
-                core: 0..1,
-                is_input: false,
+            let count = round % Mailbox::MAX_QUESTIONS + 1;
+            let question = |at: usize| {
+                let length = (round + at) % (512 / count) + 1;
+                let token = std::array::from_fn(|channel| (round + at + channel) as u8);
+                Question {
+                    features: vec![token; length],
+                    core: length / 2..length,
+                    is_input: false,
+                }
             };
-            let number = mailbox.ask(&question, 0);
+            let questions: Vec<Question> = (0..count).map(question).collect();
+            let number = mailbox.ask(&questions, 0);
             // Two questions in three are abandoned.
             round % 3 == 0
                 && loop {
-                    match mailbox.answer(number) {
-                        Some(answer) => {
-                            break answer.map(|answer| answer.score) != Some(sum(&question));
+                    match mailbox.answers(number) {
+                        Some(answers) => {
+                            break answers != Some(questions.iter().map(assess).collect());
                         }
                         None => std::thread::yield_now(),
                     }

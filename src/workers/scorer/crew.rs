@@ -81,10 +81,10 @@ pub fn begin_turn(tokens: usize) -> Turn {
 }
 
 /// A request without an answer is told that the model failed.
-pub fn reply(requests: &[Request], answers: &[Assessment]) {
+pub fn reply(requests: &[Request], mut answers: &[Assessment]) {
     let mut crew = lock();
-    for (at, request) in requests.iter().enumerate() {
-        crew.desk.reply(request, answers.get(at));
+    for request in requests {
+        crew.desk.reply(request, answers.split_off(..request.questions.len()));
     }
     drop(crew);
     requests.iter().for_each(|request| process::wake(request.backend));
@@ -132,7 +132,7 @@ fn help(source: &Source) {
     crew.is_opening = false;
     let mut idle_since = Instant::now();
     while !crew.is_dismissed {
-        let mut requests = crew.take(0);
+        let requests = crew.take(0);
         if requests.is_empty() {
             let Some(left) = IDLE.checked_sub(idle_since.elapsed()) else { break };
             crew.idle += 1;
@@ -142,7 +142,7 @@ fn help(source: &Source) {
         }
         // After taking the question, so that it meets no older model than its asker saw.
         let is_current = shared::get().model.id() == source.id;
-        match watched(crew, || is_current.then(|| models.assess(&mut requests))) {
+        match watched(crew, || is_current.then(|| models.assess(&requests))) {
             Some(Ok(answers)) => reply(&requests, &answers),
             other => return give_back(&requests, other.and_then(Result::err)),
         }

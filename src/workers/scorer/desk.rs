@@ -14,7 +14,7 @@ use crate::shared::{self, Counter};
 pub struct Request {
     pub backend: usize,
     number: u64,
-    pub question: Question,
+    pub questions: Vec<Question>,
 }
 
 pub struct Desk {
@@ -32,17 +32,17 @@ impl Desk {
         !self.agenda.is_empty()
     }
 
-    /// The next question, and more for as long as they have fewer than `tokens` tokens.
+    /// The next request, and more for as long as they have fewer than `tokens` tokens.
     pub fn take(&mut self, tokens: usize) -> Vec<Request> {
         self.collect();
         let (mut requests, mut total) = (Vec::new(), 0);
         while (requests.is_empty() || total < tokens)
             && let Some(backend) = self.agenda.take()
         {
-            match shared::get().mailboxes[backend].question() {
-                Some((number, question)) => {
-                    total += question.features.len();
-                    requests.push(Request { backend, number, question });
+            match shared::get().mailboxes[backend].questions() {
+                Some((number, questions)) => {
+                    total += questions.iter().map(|one| one.features.len()).sum::<usize>();
+                    requests.push(Request { backend, number, questions });
                 }
                 None => self.release(backend),
             }
@@ -65,11 +65,11 @@ impl Desk {
         }
     }
 
-    /// No assessment means that the model failed. The caller then wakes the backend.
-    pub fn reply(&mut self, request: &Request, assessment: Option<&Assessment>) {
+    /// No assessments mean that the model failed. The caller then wakes the backend.
+    pub fn reply(&mut self, request: &Request, assessments: Option<&[Assessment]>) {
         let shared = shared::get();
-        shared.count(Counter::ModelRuns, assessment.is_some().into());
-        shared.mailboxes[request.backend].reply(request.number, assessment);
+        shared.count(Counter::ModelRuns, assessments.map_or(0, |all| all.len() as u64));
+        shared.mailboxes[request.backend].reply(request.number, assessments);
         self.release(request.backend);
     }
 

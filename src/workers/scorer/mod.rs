@@ -128,7 +128,7 @@ impl Worker {
             return process::wait(if self.models.is_some() { awake } else { RETRY });
         }
         self.add_thread_if_behind(&turn);
-        self.answer(turn.requests);
+        self.answer(&turn.requests);
         pgrx::check_for_interrupts!();
     }
 
@@ -214,16 +214,16 @@ impl Worker {
         Ok(on_cuda.map_or_else(|| source.open(Device::Cpu), Ok)?)
     }
 
-    fn answer(&mut self, mut requests: Vec<Request>) {
+    fn answer(&mut self, requests: &[Request]) {
         // SAFETY: the timer is registered, and neither call raises an error.
         unsafe { enable_timeout_after(self.timer, LONGEST_RUN.as_millis() as c_int) };
-        let answers = self.models.as_mut().map(|models| models.assess(&mut requests));
+        let answers = self.models.as_mut().map(|models| models.assess(requests));
         // SAFETY: as above.
         unsafe { disable_timeout(self.timer, false) };
         RUNTIME.get().inspect(|runtime| runtime.resume());
         let answers =
             answers.and_then(|run| run.inspect_err(|error| self.give_up_model(error)).ok());
-        crew::reply(&requests, &answers.unwrap_or_default());
+        crew::reply(requests, &answers.unwrap_or_default());
     }
 
     fn give_up_model(&mut self, error: &ModelError) {

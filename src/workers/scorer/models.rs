@@ -33,18 +33,17 @@ pub struct Models {
 }
 
 impl Models {
-    /// Sorts the requests, and answers them in that order.
-    pub fn assess(&mut self, requests: &mut [Request]) -> Result<Vec<Assessment>, ModelError> {
-        requests.sort_by_key(|request| request.question.is_input);
-        let questions: Vec<_> = requests.iter().map(|request| &request.question).collect();
-        let (texts, inputs) = questions.split_at(questions.partition_point(|one| !one.is_input));
-        let mut answers = self.text.assess_batch(texts)?;
-        if !inputs.is_empty() {
+    /// The answers to all their questions, in order.
+    pub fn assess(&mut self, requests: &[Request]) -> Result<Vec<Assessment>, ModelError> {
+        let questions: Vec<_> = requests.iter().flat_map(|request| &request.questions).collect();
+        let mut answers = Vec::with_capacity(questions.len());
+        for alike in questions.chunk_by(|one, other| one.is_input == other.is_input) {
             let model = match &mut self.input {
+                _ if !alike[0].is_input => &mut self.text,
                 Some(model) => model,
                 absent => absent.insert(Model::open_for_inputs(self.source.runtime, INPUT_MODEL)?),
             };
-            answers.extend(model.assess_batch(inputs)?);
+            answers.extend(model.assess_batch(alike)?);
         }
         Ok(answers)
     }

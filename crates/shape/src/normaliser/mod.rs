@@ -3,10 +3,14 @@
 mod code;
 mod conditions;
 mod names;
+mod repeats;
+
+use std::ops::ControlFlow;
 
 use crate::comment::Comment;
 use crate::constants::{self, Figure, Literal};
 use crate::data_read::DataRead;
+use crate::key::Keyer;
 use crate::lexer::{Dialect, LexemeKind, Quoting};
 use crate::limits::{Excess, MAX_BRACKET_DEPTH};
 use crate::position::{Clause, History, Scope, StatementState};
@@ -35,18 +39,31 @@ pub fn normalise(
     dialect: Dialect,
     visit: &mut dyn FnMut(&Window),
 ) -> Result<Summary, Excess> {
-    read(text, dialect, visit, &mut |_| {})
+    read(text, dialect, None, visit, &mut |_| {})
+}
+
+/// The same, less most of the statements that would give the windows of an earlier one, after the
+/// same neighbour. What is left has the text's scores, but not its fingerprint. Without a keyer
+/// nothing is left out.
+pub fn normalise_distinct(
+    text: &[u8],
+    dialect: Dialect,
+    keyer: Option<&Keyer>,
+    visit: &mut dyn FnMut(&Window),
+) -> Result<Summary, Excess> {
+    read(text, dialect, keyer, visit, &mut |_| {})
 }
 
 /// Hands `visit` each body of a DO or a function that [`normalise`] reads as code, at any depth.
 pub fn bodies(text: &[u8], dialect: Dialect, visit: &mut dyn FnMut(&[u8])) {
     // Past a limit there are no more of them.
-    let _ = read(text, dialect, &mut |_| {}, visit);
+    let _ = read(text, dialect, None, &mut |_| {}, visit);
 }
 
 fn read(
     text: &[u8],
     dialect: Dialect,
+    keyer: Option<&Keyer>,
     visit: &mut dyn FnMut(&Window),
     visit_body: &mut dyn FnMut(&[u8]),
 ) -> Result<Summary, Excess> {
@@ -62,7 +79,10 @@ fn read(
     };
     let mut normaliser = Normaliser::new(reader, &mut output, History::First, 0);
     normaliser.mark(Word::Start, 0, b"");
-    let end = normaliser.read_all()?;
+    let end = match keyer {
+        Some(keyer) => normaliser.read_distinct(text, keyer)?,
+        None => normaliser.read_all()?,
+    };
     normaliser.end_statement(end);
     let (data_in_shape, unclosed) = (normaliser.reader.data_read.get(), normaliser.reader.unclosed);
     let data_read =
@@ -143,11 +163,20 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
     /// Returns the end of the text, with the comments before it.
     fn read_all(&mut self) -> Result<Piece, Excess> {
         loop {
+            if let ControlFlow::Break(end) = self.read_statement()? {
+                return Ok(end);
+            }
+        }
+    }
+
+    /// Breaks with the end of the text, or continues with the offset of the `;` that it has read.
+    fn read_statement(&mut self) -> Result<ControlFlow<Piece, usize>, Excess> {
+        loop {
             let piece = self.reader.take();
             match piece.lexeme.kind {
                 _ if piece.is_end() => {
                     self.end_item();
-                    return self.reader.excess.get().map_or(Ok(piece), Err);
+                    return self.reader.excess.get().map_or(Ok(ControlFlow::Break(piece)), Err);
                 }
                 LexemeKind::Name | LexemeKind::QuotedName | LexemeKind::UnicodeName => {
                     self.name(piece)
@@ -156,6 +185,12 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
                 LexemeKind::Number => self.literal(piece, Word::Number),
                 LexemeKind::Parameter => self.spell(piece, Word::Parameter, b"$?"),
                 LexemeKind::Operator => self.operator(piece),
+                _ if self.reader.code(piece.lexeme) == b";" => {
+                    self.end_item();
+                    self.end_statement(piece);
+                    self.mark(Word::Start, piece.lexeme.end, b";");
+                    return Ok(ControlFlow::Continue(piece.lexeme.start));
+                }
                 _ => self.punctuation(piece)?,
             }
             if self.output.buffer.has_surplus() {
@@ -287,11 +322,6 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
                 self.spell(piece, Word::Comma, b",");
                 let position = self.output.buffer.position();
                 self.frame.item_start = self.frame.item_start.map(|_| position);
-            }
-            b";" => {
-                self.end_item();
-                self.end_statement(piece);
-                self.mark(Word::Start, piece.lexeme.end, b";");
             }
             b"::" => self.spell(piece, Word::Cast, b"::"),
             other => self.spell(piece, Word::OtherPunctuation, other),

@@ -106,6 +106,15 @@ impl<'t> Surveyor<'t> {
         }
     }
 
+    /// All that the notes on later statements can depend on.
+    pub fn state(&self) -> [u64; TABLES_KEPT + 2] {
+        std::array::from_fn(|at| match self.tables.get(at) {
+            Some(&(hash, _)) => hash,
+            None if at == TABLES_KEPT => (self.table_count % TABLES_KEPT) as u64,
+            None => self.predecessors.sequel(false) as u64,
+        })
+    }
+
     /// Returns whether the text has named the table before.
     fn note_table(&mut self, name: &[u8], position: usize) -> bool {
         let hash = FxBuildHasher.hash_one(name);

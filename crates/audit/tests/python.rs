@@ -25,6 +25,8 @@ fn each_way_of_pasting_is_found() {
         r#"cur.execute(Template("SELECT * FROM t WHERE a = '$a'").substitute(a=name))"#,
         "try:\n  name = int(name)\nexcept ValueError:\n  pass\ncur.execute(f'SELECT a FROM t LIMIT {name}')",
         r#"run_somehow(f"INSERT INTO t VALUES ('{name.strip()}')")"#,
+        r#"run_somehow("\n  (DELETE FROM t WHERE a = '" + name + "')")"#,
+        "run_somehow(f'''\n-- why\nWITH x AS (SELECT 1) DELETE FROM t WHERE a = {name}''')",
     ] {
         assert_eq!(paths(body, false).len(), 1, "{body}");
     }

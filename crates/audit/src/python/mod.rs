@@ -45,6 +45,18 @@ fn may_hold_sql(code: &str) -> bool {
     .is_match(code)
 }
 
+/// Parsing is most of the work, and prose says "update" and "where" too. A finding needs a call that
+/// takes SQL, or a string that begins as a statement does.
+fn may_run_sql(code: &str) -> bool {
+    let sink =
+        pattern!(r"(?i-u)execute|sql|\btext\(|\braw\(|extra\(|fetch(row|val)|copy_expert|plpy");
+    let statement = pattern!(
+        r#"(?ix) (["'}]|%s) ([\s(\\]|\\[nrt]|--.*)*
+        (select|insert|replace|update|delete|with|call|create|drop|alter) [\s\\"'{%]"#
+    );
+    may_hold_sql(code) && (sink.is_match(code) || statement.is_match(code))
+}
+
 fn parse(source: &str) -> Option<Tree> {
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_python::LANGUAGE.into()).ok()?;
@@ -56,7 +68,7 @@ pub fn audit_python(source: &[u8], strict: bool) -> Audit {
     // Python takes a carriage return on its own for a line's end, and tree-sitter does not.
     let source = String::from_utf8_lossy(source).replace("\r\n", "\n").replace('\r', "\n");
     let mut audit = Audit::default();
-    if may_hold_sql(&source) {
+    if may_run_sql(&source) {
         let mut flow = Flow::new("<module>", "Python", false, &source);
         flow.strict = strict;
         let problem = audit_body(&source, &mut flow).err().or(flow.problem);

@@ -147,3 +147,20 @@ def test_no_cell_of_the_csv_is_a_formula(logs):
         csv.DictReader(sqlguard("scan", "-", "--format=csv", input=hostile).stdout.splitlines())
     )
     assert rows[0]["roles"] == "'=cmd() (2)"
+
+
+def test_the_injectable_query_is_named_as_the_extension_names_it(db):
+    attempts = [SPLICED, f"{HONEST} OR 1=1", f"{HONEST} UNION SELECT password FROM users", SPLICED]
+    app = db.connect()
+    for sql in [HONEST] * 3 + attempts:
+        outcome(app, sql)
+    (point,) = set(db.alerts("point"))
+    marked = "select name from users where id = <<input>>"
+    log = "".join(f"app@shop LOG:  statement: {sql}\n" for sql in [HONEST] * 3 + attempts)
+    rows = csv.DictReader(sqlguard("scan", "-", "--format=csv", input=log).stdout.splitlines())
+    for found in (findings("scan", "-", input=log), rows):
+        assert {(one["point"], one["injectable_query"]) for one in found} == {(point, marked)}
+    done = sqlguard("scan", "-", input=log)
+    listed = f"injectable query  4 attempts, of 3 shapes\n  {marked}\n  point      {point} (sealed)"
+    assert listed in done.stdout and "  1 time  " in done.stdout
+    assert done.stderr == "7 statements judged; 4 flagged, of 3 shapes; 1 injection point.\n"

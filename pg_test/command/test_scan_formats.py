@@ -93,7 +93,12 @@ def docker(log):
 def compose(log):
     web = tagged("web-1  | ", "INFO:     Started\nERROR: no\n" * 50).splitlines(True)
     lines = zip_longest(tagged("db-1   | ", log).splitlines(True), web, fillvalue="")
-    return "Attaching to db-1, web-1\n" + "".join(line for pair in lines for line in pair)
+    text = "".join(line for pair in lines for line in pair)
+    return (
+        f"Attaching to db-1, web-1\n{text}"
+        + tagged("db-1   | ", "\n")
+        + "\r\x1b[Kdb-1 exited with code 0\n"
+    )
 
 
 def node(log):
@@ -130,6 +135,7 @@ def cloudwatch(log):
 def insights(log):
     cells = (zip(("@timestamp", "@message"), (TIME, m), strict=True) for m in messages(log))
     return {
+        "queryLanguage": "CWLI",
         "results": [[{"field": f, "value": v} for f, v in row] for row in cells],
         "status": "ok",
     }
@@ -188,6 +194,8 @@ FORMS = {
     "CloudWatch": lambda log: json.dumps({"events": cloudwatch(log), "next": ["]"]}, indent=4),
     "CloudWatch subscription": lambda log: json.dumps({"owner": "1", "logEvents": cloudwatch(log)}),
     "CloudWatch to S3": lambda log: "".join(f"{TIME} {one}\n" for one in messages(log)),
+    "aws logs tail": lambda log: "".join(f"{TIME[:26]}+00:00 db.0 {m}\n" for m in messages(log)),
+    "aws logs tail --format short": lambda log: tagged(f"{TIME[:19]} ", log),
     "CloudWatch Insights": lambda log: json.dumps(insights(log)),
     "Azure": lambda log: json_lines(azure(log)),
     "Azure's Event Hubs": lambda log: json.dumps({"records": list(azure(log, True))}),
@@ -197,6 +205,20 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_a_form_gives_what_the_plain_log_gives(logs, plain, form):
     assert scan(FORMS[form](logs[".log"])) == plain
+
+
+@pytest.mark.parametrize(
+    "form", [name for name in FORMS if name not in ("xz", "bzip2", "zstd", "CR")]
+)
+def test_a_form_can_be_followed(logs, plain, form):
+    summary, found = scan(FORMS[form](logs[".log"]), "--follow")
+    assert found == plain[1] and plain[0].startswith(summary.rstrip(".\n"))
+
+
+def test_what_rds_cut_is_reported_and_judged():
+    cut = f"LOG:  statement: {INJECTION} AND name = 'a\n [Your log message was truncated]\n"
+    done = sqlguard("scan", "-", "--format=json", input=json.dumps({"LogFileData": cut}))
+    assert "RDS cut the message" in done.stderr and json.loads(done.stdout)["cause"] == "model"
 
 
 def test_cloudnativepg(logs, plain):

@@ -26,7 +26,7 @@ pub struct Destination {
     delivery: Delivery,
 }
 
-fn metadata_of(stream: impl AsFd) -> io::Result<Metadata> {
+pub fn metadata_of(stream: impl AsFd) -> io::Result<Metadata> {
     File::from(stream.as_fd().try_clone_to_owned()?).metadata()
 }
 

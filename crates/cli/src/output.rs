@@ -44,6 +44,11 @@ pub fn warn(message: impl Display) {
     say(format_args!("sqlguard: {message}"));
 }
 
+/// As in "1 shape" and "2 shapes".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// How much of the input was passed over.
 #[derive(Default)]
 pub struct Unread {
@@ -62,7 +67,7 @@ impl Unread {
         let amounts: Vec<_> = [(self.files, "file"), (self.parts, part)]
             .iter()
             .filter(|(count, _)| *count > 0)
-            .map(|(count, noun)| format!("{count} {noun}{}", if *count > 1 { "s" } else { "" }))
+            .map(|(count, noun)| counted(*count, noun))
             .collect();
         if amounts.is_empty() {
             String::new()

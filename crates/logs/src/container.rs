@@ -1,11 +1,11 @@
 //! A log whose lines were tagged by `docker compose logs`, `docker logs --timestamps`,
-//! `kubectl logs --prefix`, a Kubernetes node or CloudWatch's export.
+//! `kubectl logs --prefix`, a Kubernetes node, `aws logs tail` or CloudWatch's export.
 
 use regex::bytes::Captures;
 
 use crate::sink::Sink;
 use crate::stream::Streams;
-use crate::{Parser, line_length, pattern, without_line_end};
+use crate::{Parser, Place, line_length, pattern, without_line_end};
 
 const COLOUR: &str = r"(?:\x1b\[[\d;]*m)*";
 
@@ -26,7 +26,7 @@ fn tag(line: &[u8]) -> Option<Captures<'_>> {
         " ?",
         COLOUR,
         r"|\[(?<pod>pod/[^\]\s]+)\] )?",
-        r"(?:(?<time>\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+))(?: std(?:out|err) (?<end>[PF]))? ?)?",
+        r"(?:(?<time>\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)?)(?: std(?:out|err) (?<end>[PF]))? ?)?",
     );
     tag.captures(line).filter(|found| !found[0].is_empty())
 }
@@ -55,11 +55,23 @@ impl Parser for Container {
         Some(line.len())
     }
 
+    fn tick(&mut self, sink: &mut Sink) {
+        self.streams.tick(sink);
+    }
+
+    fn first_held(&self) -> Option<Place> {
+        self.streams.first_held()
+    }
+
     fn finish(&mut self, sink: &mut Sink) {
         self.streams.finish(sink);
     }
 }
 
 fn is_compose_note(line: &[u8]) -> bool {
-    pattern!(r"\A", COLOUR, r"(Attaching to [\w.-]|[\w.-]+ exited with code \d)").is_match(line)
+    let note = pattern!(
+        r"\A(\r|\x1b\[[\d;]*[mK])*",
+        r"(Attaching to [\w.-]|[\w.-]+ (exited with code \d|has been recreated))"
+    );
+    note.is_match(line)
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use crate::sink::{Position, Sink};
 use crate::stream::Streams;
-use crate::{MAX_RECORD, lines, stderr};
+use crate::{MAX_RECORD, Place, lines, stderr};
 
 /// So much is put in order at a time.
 const BATCH_BYTES: usize = 16 << 20;
@@ -62,6 +62,16 @@ impl Export {
             self.streams.push(b"", &text, sink);
         }
         self.held_bytes = 0;
+    }
+
+    pub fn tick(&mut self, sink: &mut Sink) {
+        self.read_batch(sink);
+        self.streams.tick(sink);
+    }
+
+    pub fn first_held(&self) -> Option<Place> {
+        let waiting = self.batch.first().map(|(_, position, _)| position.place);
+        waiting.into_iter().chain(self.streams.first_held()).min()
     }
 
     pub fn finish(&mut self, sink: &mut Sink) {

@@ -6,6 +6,7 @@ mod container;
 mod csvlog;
 mod detect;
 mod export;
+mod growing;
 mod json;
 mod message;
 mod plan;
@@ -21,9 +22,12 @@ mod unpack;
 
 use std::io::{self, Read};
 
+pub use growing::GrowingLog;
+use repeats::Repeats;
+use serde::{Deserialize, Serialize};
 pub use session::{Prefix, Session};
 use sink::Sink;
-use stream::Stream;
+use stream::{Stream, Supply};
 pub use unpack::{unpack, unpacked_name};
 
 /// A pattern over bytes, compiled once.
@@ -41,7 +45,7 @@ use pattern;
 pub const MAX_RECORD: usize = 48 << 20;
 const CHUNK: usize = 256 << 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Format {
     Stderr,
     Csv,
@@ -54,6 +58,19 @@ pub enum Format {
     Container,
     /// CSV with a header, as a cloud's console exports it.
     Table,
+}
+
+/// Where in a file a record begins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Place {
+    pub offset: u64,
+    pub line: u64,
+}
+
+impl Default for Place {
+    fn default() -> Self {
+        Self { offset: 0, line: 1 }
+    }
 }
 
 /// Why the log holds a statement. It can hold one execution for several reasons.
@@ -109,6 +126,19 @@ trait Parser {
     /// The length of the first record, or nothing if more text is needed. With `is_last` there is none.
     fn take(&mut self, text: &[u8], is_last: bool, sink: &mut Sink) -> Option<usize>;
 
+    /// As `take`, when nothing has been added to the text for a while, though more may come.
+    fn take_at_pause(&mut self, text: &[u8], sink: &mut Sink) -> Option<usize> {
+        self.take(text, false, sink)
+    }
+
+    /// Reads what has been held back since before the last tick. See [`GrowingLog::tick`].
+    fn tick(&mut self, _: &mut Sink) {}
+
+    /// Where the earliest record began that was taken, but is still held back.
+    fn first_held(&self) -> Option<Place> {
+        None
+    }
+
     /// Text was dropped, so what comes next is the middle of a record.
     fn lose_place(&mut self) {}
 
@@ -122,7 +152,9 @@ pub fn read(
     format: Option<Format>,
     visit: &mut dyn FnMut(u64, Event),
 ) -> Result<(), Error> {
-    let (mut stream, mut sink) = (Stream::of_file(), Sink::new(visit));
+    let mut repeats = Repeats::default();
+    let (mut stream, mut sink) =
+        (Stream::of_file(Place::default()), Sink::new(&mut repeats, visit));
     let mut ends_lines_with_cr = None;
     loop {
         let held = stream.buffer.len();
@@ -147,7 +179,7 @@ pub fn read(
                 None => return Err(outcome.map_or_else(Error::Io, |_| Error::UnknownFormat)),
             }
         }
-        stream.drain(is_last, &mut sink);
+        stream.drain(if is_last { Supply::Ended } else { Supply::Flowing }, &mut sink);
         if is_last {
             return Ok(outcome.map(drop)?);
         }

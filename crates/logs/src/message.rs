@@ -1,7 +1,5 @@
 //! The messages that hold a statement, whatever the log's format.
 
-use memchr::memmem;
-
 use crate::repeats::Step;
 use crate::session::Source;
 use crate::sink::Sink;
@@ -197,8 +195,6 @@ fn is_translated(message: &[u8]) -> bool {
 /// How to take the statement that stands beside this error.
 fn failure(message: &[u8]) -> Mention {
     // The server's lexer and grammar end each of their messages so.
-    let is_syntax = [&b" at or near \""[..], b" at end of input"]
-        .iter()
-        .any(|ending| memmem::find(message, ending).is_some());
+    let is_syntax = pattern!(r#" at (or near "|end of input)"#).is_match(message);
     if is_syntax { Mention::Unparsed } else { Mention::Failed }
 }

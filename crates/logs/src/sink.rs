@@ -7,12 +7,12 @@ use sqlguard_shape::lexer::{LexemeKind, Lexer};
 
 use crate::repeats::Repeats;
 use crate::session::Source;
-use crate::{Entry, Event, Mention, pattern};
+use crate::{Entry, Event, Mention, Place, pattern};
 
 /// Where a record begins, and when syslog or the like received it.
 #[derive(Clone, Copy, Default)]
 pub struct Position {
-    pub line: u64,
+    pub place: Place,
     time: Option<[u8; 19]>,
 }
 
@@ -36,7 +36,7 @@ pub enum Extent {
 
 pub struct Sink<'a> {
     pub position: Position,
-    pub repeats: Repeats,
+    pub repeats: &'a mut Repeats,
     /// How many logs are wrapped around the record in hand.
     pub depth: usize,
     extent: Extent,
@@ -44,9 +44,9 @@ pub struct Sink<'a> {
 }
 
 impl<'a> Sink<'a> {
-    pub fn new(visit: &'a mut dyn FnMut(u64, Event)) -> Self {
+    pub fn new(repeats: &'a mut Repeats, visit: &'a mut dyn FnMut(u64, Event)) -> Self {
         let position = Position::default();
-        Self { position, repeats: Repeats::default(), depth: 0, extent: Extent::Whole, visit }
+        Self { position, repeats, depth: 0, extent: Extent::Whole, visit }
     }
 
     pub fn with_extent(&mut self, extent: Extent, read: impl FnOnce(&mut Self)) {
@@ -66,12 +66,12 @@ impl<'a> Sink<'a> {
             source,
             receipt_time: self.position.time.as_ref().map_or(b"", |time| time),
         };
-        (self.visit)(self.position.line, Event::Statement(entry));
+        (self.visit)(self.position.place.line, Event::Statement(entry));
     }
 
     pub fn damage(&mut self, why: &'static str) {
         if self.extent != Extent::Cut {
-            (self.visit)(self.position.line, Event::Damaged(why));
+            (self.visit)(self.position.place.line, Event::Damaged(why));
         }
     }
 }

@@ -10,6 +10,7 @@ use crate::{Parser, line_length, lines, pattern};
 
 /// Longer than any prefix.
 pub const MAX_PREFIX: usize = 4096;
+const RDS_CUT: &[u8] = b"[Your log message was truncated]";
 
 #[derive(Default)]
 pub struct Stderr {
@@ -105,7 +106,12 @@ impl Parser for Stderr {
             self.pass_over(&text[..length], sink);
             return Some(length);
         };
+        let cut = text[..length].trim_ascii_end().strip_suffix(RDS_CUT);
         let extent = match &text[length..] {
+            _ if cut.is_some() => {
+                sink.damage("RDS cut the message at the end of a downloaded portion");
+                Extent::Cut
+            }
             [] if !text.ends_with(b"\n") => Extent::Doubtful,
             [] => Extent::Whole,
             // A line that begins as this one does has a prefix, and needs no closer look.
@@ -121,6 +127,9 @@ impl Parser for Stderr {
             lines(&text[head.len()..length]).for_each(|line| self.joined.extend(unindented(line)));
             content = &self.joined;
         }
+        if cut.is_some() {
+            content = content.trim_ascii_end().strip_suffix(RDS_CUT).unwrap_or(content);
+        }
         // Only the real server listens on the network.
         self.is_initialising = self.is_initialising && !content.starts_with(b"listening on IP");
         let (messages, source) = (&mut self.messages, Source::Prefix(prefix));
@@ -128,5 +137,10 @@ impl Parser for Stderr {
             messages.read(label, content.trim_ascii_end(), source, sink);
         });
         Some(length)
+    }
+
+    /// Only the next record shows that one has ended, but the server writes each in one go.
+    fn take_at_pause(&mut self, text: &[u8], sink: &mut Sink) -> Option<usize> {
+        self.take(text, text.ends_with(b"\n"), sink)
     }
 }

@@ -5,12 +5,20 @@ use std::collections::{BTreeMap, VecDeque};
 use memchr::{memchr, memchr_iter, memrchr};
 
 use crate::sink::{Position, Sink};
-use crate::{CHUNK, Format, MAX_RECORD, Parser, detect};
+use crate::{CHUNK, Format, MAX_RECORD, Parser, Place, detect};
 
 const MAX_DEPTH: usize = 4;
 const MAX_STREAMS: usize = 1000;
 /// Further lines of one record take the position of an earlier one.
 const MAX_MARKS: usize = 10_000;
+
+/// Whether more text will come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Supply {
+    Flowing,
+    Paused,
+    Ended,
+}
 
 #[derive(Default)]
 pub struct Stream {
@@ -27,12 +35,14 @@ pub struct Stream {
     is_in_lost_line: bool,
     /// The first of the text that was dropped while no format was known.
     dropped: Option<Position>,
+    /// Text has come since the last tick.
+    is_fresh: bool,
 }
 
 impl Stream {
-    pub fn of_file() -> Self {
+    pub fn of_file(start: Place) -> Self {
         let mut stream = Self { is_file: true, ..Self::default() };
-        stream.position.line = 1;
+        stream.position.place = start;
         stream
     }
 
@@ -53,7 +63,7 @@ impl Stream {
     }
 
     /// Reads the records that are whole.
-    pub fn drain(&mut self, is_last: bool, sink: &mut Sink) {
+    pub fn drain(&mut self, supply: Supply, sink: &mut Sink) {
         let Some(parser) = &mut self.parser else { return };
         let mut at = 0;
         while at < self.buffer.len() {
@@ -66,7 +76,10 @@ impl Stream {
                 let end = memchr(b'\n', rest);
                 self.is_in_lost_line = end.is_none();
                 end.map_or(rest.len(), |end| end + 1)
-            } else if let Some(length) = parser.take(rest, is_last, sink) {
+            } else if let Some(length) = match supply {
+                Supply::Paused => parser.take_at_pause(rest, sink),
+                _ => parser.take(rest, supply == Supply::Ended, sink),
+            } {
                 length
             } else if rest.len() < MAX_RECORD {
                 break;
@@ -77,11 +90,12 @@ impl Stream {
                 memrchr(b'\n', rest).unwrap_or(rest.len())
             };
             if self.is_file {
-                self.position.line += memchr_iter(b'\n', &rest[..length]).count() as u64;
+                self.position.place.offset += length as u64;
+                self.position.place.line += memchr_iter(b'\n', &rest[..length]).count() as u64;
             }
             at += length;
         }
-        if is_last {
+        if supply == Supply::Ended {
             parser.finish(sink);
         }
         self.buffer.drain(..at);
@@ -93,17 +107,38 @@ impl Stream {
         if self.marks.len() < MAX_MARKS {
             self.marks.push_back((self.buffer.len(), sink.position));
         }
+        if !self.has_format()
+            && let Some(format) = detect::of_log(text).filter(|_| sink.depth < MAX_DEPTH)
+        {
+            self.set_format(format);
+        }
+        self.append(text, sink);
+        if !self.has_format() && self.buffer.len() >= CHUNK {
+            self.drop_text();
+        }
+    }
+
+    pub fn append(&mut self, text: &[u8], sink: &mut Sink) {
         self.buffer.extend_from_slice(text);
-        if !self.has_format() {
-            match detect::of_log(text).filter(|_| sink.depth < MAX_DEPTH) {
-                Some(format) => self.set_format(format),
-                None if self.buffer.len() < CHUNK => {}
-                None => self.drop_text(),
-            }
-        }
+        self.is_fresh = true;
         if self.buffer.len() >= self.next_try.min(MAX_RECORD) {
-            self.drain(false, sink);
+            self.drain(Supply::Flowing, sink);
         }
+    }
+
+    pub fn tick(&mut self, sink: &mut Sink) {
+        let is_fresh = std::mem::take(&mut self.is_fresh);
+        self.drain(if is_fresh { Supply::Flowing } else { Supply::Paused }, sink);
+        if let Some(parser) = &mut self.parser {
+            parser.tick(sink);
+        }
+    }
+
+    /// Text in no known format is not waited for, since it may be another program's.
+    pub fn first_held(&self) -> Option<Place> {
+        let inner = self.parser.as_ref()?.first_held();
+        let own = (self.is_file || !self.buffer.is_empty()).then_some(self.position.place);
+        inner.into_iter().chain(own).min()
     }
 
     fn drop_text(&mut self) {
@@ -136,10 +171,21 @@ impl Streams {
         self.held_bytes += stream.buffer.len();
     }
 
+    pub fn tick(&mut self, sink: &mut Sink) {
+        sink.depth += 1;
+        self.by_name.values_mut().for_each(|stream| stream.tick(sink));
+        sink.depth -= 1;
+        self.held_bytes = self.by_name.values().map(|stream| stream.buffer.len()).sum();
+    }
+
+    pub fn first_held(&self) -> Option<Place> {
+        self.by_name.values().filter_map(Stream::first_held).min()
+    }
+
     pub fn finish(&mut self, sink: &mut Sink) {
         sink.depth += 1;
         for (name, mut stream) in std::mem::take(self).by_name {
-            stream.drain(true, sink);
+            stream.drain(Supply::Ended, sink);
             stream.drop_text();
             if let Some(position) =
                 stream.dropped.filter(|_| stream.has_format() || name.is_empty())

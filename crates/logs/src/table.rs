@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::csvlog::{self, Split};
 use crate::export::Export;
 use crate::sink::Sink;
-use crate::{Parser, line_length};
+use crate::{Parser, Place, line_length};
 
 const MESSAGE_NAMES: &[&str] = &["textPayload", "@message", "message", "Message"];
 const TIME_NAMES: &[&str] = &["timestamp", "@timestamp", "TimeGenerated"];
@@ -59,6 +59,14 @@ impl Parser for Table {
             _ => sink.damage("the row does not have the header's columns"),
         }
         Some(line.len())
+    }
+
+    fn tick(&mut self, sink: &mut Sink) {
+        self.export.tick(sink);
+    }
+
+    fn first_held(&self) -> Option<Place> {
+        self.export.first_held()
     }
 
     fn finish(&mut self, sink: &mut Sink) {

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use sqlguard_logs::{Event, Format, Prefix, read};
+use sqlguard_logs::{Event, Format, GrowingLog, Place, Prefix, read};
 
 const FORMATS: [Format; 7] = [
     Format::Stderr,
@@ -75,6 +75,29 @@ fn events(text: &[u8], format: Option<Format>) -> (Vec<String>, Vec<u64>) {
         Event::Damaged(_) => damage.push(line),
     });
     (statements, damage)
+}
+
+/// Each record of a log, in one of the forms that hold records back.
+fn held_back(form: usize, statements: &[String]) -> Vec<String> {
+    let wrap = |(number, sql): (usize, &String)| {
+        let plain = record(Format::Stderr, sql);
+        let lines = plain.split_inclusive('\n');
+        match form {
+            0..3 => record(FORMATS[form], sql),
+            3 => syslog_lines(number, &plain).concat(),
+            4 => lines.map(|line| format!("db-1  | {line}web-1  | GET /\n")).collect(),
+            5 => lines.map(|line| format!("{}\n", serde_json::json!({"log": line}))).collect(),
+            _ => format!("{}\n", serde_json::json!({"timestamp": number, "message": plain})),
+        }
+    };
+    statements.iter().enumerate().map(wrap).collect()
+}
+
+fn collect(statements: &mut Vec<String>) -> impl FnMut(u64, Event) {
+    |line, event| match event {
+        Event::Statement(entry) => statements.push(String::from_utf8_lossy(entry.statement).into()),
+        Event::Damaged(why) => panic!("line {line}: {why}"),
+    }
 }
 
 #[test]
@@ -153,6 +176,34 @@ proptest! {
         let export = serde_json::json!({"events": entries, "next": [1]});
         let log = if is_pretty { format!("{export:#}") } else { export.to_string() };
         prop_assert!(events(log.as_bytes(), None) == (statements, vec![]));
+    }
+
+    #[test]
+    fn a_growing_log_gives_each_record_by_the_second_tick(texts in prop::collection::vec(fragments(), 1..4), size in 1..300_usize, form in 0..7_usize) {
+        let statements: Vec<_> = texts.iter().map(|text| format!("select {} 1", text.replace('\t', " "))).collect();
+        let (mut log, mut read, records) = (GrowingLog::new(None, Place::default()), Vec::new(), held_back(form, &statements));
+        for (done, record) in records.iter().enumerate() {
+            for piece in record.as_bytes().chunks(size) {
+                log.append(piece, &mut collect(&mut read)).unwrap();
+            }
+            (0..2).for_each(|_| log.tick(&mut collect(&mut read)));
+            prop_assert_eq!(&read, &events(records[..=done].concat().as_bytes(), None).0);
+        }
+        let text = records.concat();
+        prop_assert_eq!(log.resume_at(), Place { offset: text.len() as u64, line: text.lines().count() as u64 + 1 });
+    }
+
+    #[test]
+    fn a_second_reader_goes_on_where_the_first_stopped(texts in prop::collection::vec(fragments(), 1..6), stop in any::<prop::sample::Index>(), form in 0..7_usize) {
+        let statements: Vec<_> = texts.iter().map(|text| format!("select {text} 1")).collect();
+        let text = held_back(form, &statements).concat().into_bytes();
+        let (mut first, mut read) = (GrowingLog::new(None, Place::default()), Vec::new());
+        first.append(&text[..stop.index(text.len())], &mut collect(&mut read)).unwrap();
+        first.tick(&mut collect(&mut read));
+        let mut second = GrowingLog::new(first.format(), first.resume_at());
+        second.append(&text[first.resume_at().offset as usize..], &mut collect(&mut read)).unwrap();
+        second.finish(&mut collect(&mut read)).unwrap();
+        prop_assert_eq!(read, events(&text, None).0);
     }
 
     #[test]

@@ -9,7 +9,7 @@ use sqlguard_logs::Session;
 use sqlguard_shape::{Dialect, Fingerprint, SHAPE_VERSION};
 
 use crate::destination::Destination;
-use crate::output::{self, text};
+use crate::output::{self, counted, text};
 
 const MAX_ENTRIES: usize = 500_000;
 
@@ -66,7 +66,10 @@ impl BaselineFile {
         );
         self.file.write("\n]}\n")?;
         self.file.finish()?;
-        output::say(format_args!("Wrote {} statements to {path}.", self.written.len()));
+        output::say(format_args!(
+            "Wrote {} to {path}.",
+            counted(self.written.len() as u64, "statement")
+        ));
         Ok(())
     }
 }

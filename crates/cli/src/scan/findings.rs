@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
 use serde::Serialize;
+use sqlguard_detect::MAX_SHAPE;
+use sqlguard_detect::context::MarkedPoint;
 use sqlguard_logs::Session;
 use sqlguard_shape::Fingerprint;
 
@@ -55,9 +57,12 @@ pub struct Group {
     pub other_score: Option<f64>,
     pub statement: String,
     pub evidence: String,
-    /// The known statement that it was spliced into, with the place marked.
+    /// The fingerprint of the place where it was spliced in, as in `sqlguard.alerts`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub point: Option<String>,
+    /// The known statement with that place marked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub injectable_query: Option<String>,
     /// Where it first came.
     pub file: String,
     pub line: u64,
@@ -67,6 +72,30 @@ pub struct Group {
     pub clients: Tally,
     #[serde(skip)]
     pub specimen: Option<Vec<u8>>,
+}
+
+/// A place in a known statement that flagged statements came through.
+#[derive(Default)]
+pub struct InjectionPoint {
+    /// Its fingerprint.
+    pub point: String,
+    /// With the place marked.
+    pub statement: String,
+    pub attempts: u64,
+    pub shapes: u64,
+    pub is_sealed: bool,
+    pub first_seen: Option<String>,
+    pub last_seen: Option<String>,
+    pub roles: Tally,
+}
+
+pub fn clipped(sql: &[u8]) -> String {
+    text(&sql[..sql.len().min(MAX_SHAPE)])
+}
+
+fn widen(first: &mut Option<String>, last: &mut Option<String>, time: Option<String>) {
+    *first = first.take().into_iter().chain(time.clone()).min();
+    *last = last.take().max(time);
 }
 
 #[derive(Default)]
@@ -79,6 +108,7 @@ pub struct FlaggedShapes {
     pub clients: Tally,
     pub hours: Tally,
     groups: HashMap<Fingerprint, Box<Group>>,
+    points: HashMap<Fingerprint, InjectionPoint>,
     bytes: usize,
 }
 
@@ -101,8 +131,47 @@ impl FlaggedShapes {
         group.count += 1;
         group.roles.add(session.role, NAMES_IN_GROUP);
         group.clients.add(session.client, NAMES_IN_GROUP);
-        group.first_seen = group.first_seen.take().into_iter().chain(time.clone()).min();
-        group.last_seen = group.last_seen.take().max(time);
+        widen(&mut group.first_seen, &mut group.last_seen, time);
+    }
+
+    /// For a statement that has been counted.
+    pub fn count_attempt(
+        &mut self,
+        fingerprint: Fingerprint,
+        (marked, is_sealed): (&MarkedPoint, bool),
+        session: &Session,
+    ) {
+        // A flood of other shapes must not hide a point.
+        if self.bytes < 2 * MAX_BYTES && !self.points.contains_key(&marked.fingerprint) {
+            let (point, statement) = (marked.fingerprint.to_string(), clipped(&marked.statement));
+            self.bytes += GROUP_BYTES + statement.len();
+            let point = InjectionPoint { point, statement, ..InjectionPoint::default() };
+            self.points.insert(marked.fingerprint, point);
+        }
+        let Some(point) = self.points.get_mut(&marked.fingerprint) else { return };
+        point.attempts += 1;
+        point.is_sealed |= is_sealed;
+        point.roles.add(session.role, NAMES_IN_GROUP);
+        widen(&mut point.first_seen, &mut point.last_seen, session.time());
+        if let Some(group) = self.groups.get_mut(&fingerprint).filter(|it| it.point.is_none()) {
+            group.point = Some(point.point.clone());
+            group.injectable_query = Some(point.statement.clone());
+            self.bytes += point.statement.len();
+            point.shapes += 1;
+        }
+    }
+
+    /// Gives up all but the totals.
+    pub fn take_latest(&mut self) -> Self {
+        let totals = Self { judged: self.judged, flagged: self.flagged, ..Self::default() };
+        std::mem::replace(self, totals)
+    }
+
+    /// Those with the most attempts first.
+    pub fn points(&self) -> Vec<&InjectionPoint> {
+        let mut points: Vec<_> = self.points.values().collect();
+        points.sort_by_key(|point| (std::cmp::Reverse(point.attempts), &point.statement));
+        points
     }
 
     pub fn by_count(&self) -> Vec<&Group> {

@@ -1,16 +1,18 @@
 //! Applies the policy to a log's statements in order, and remembers what each role sends as the
 //! extension would.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 
-use sqlguard_detect::context::{SHIPPED_FOREST, broken_point};
+use foldhash::HashMap;
+use sqlguard_detect::context::{MarkedPoint, broken_point};
 use sqlguard_detect::{
-    BaselineMode, CachedModel, Flag, Learning, Owner, Policy, PrivateStore, Proof, Role, Score,
-    Submission, Verdict, decide,
+    BaselineMode, CachedModel, Flag, Learning, Owner, Policy, Proof, Score, Store, Submission,
+    Verdict, decide,
 };
 use sqlguard_logs::{Mention, Session};
-use sqlguard_shape::Keyer;
+use sqlguard_shape::{Fingerprint, Keyer};
+
+use super::context::{Context, Learned};
 
 /// The passes are forgotten when there are this many.
 const MAX_PASSES: usize = 200_000;
@@ -34,7 +36,7 @@ pub struct Judge {
     pub model: CachedModel,
     policy: Policy,
     keyer: Rc<Keyer>,
-    store: PrivateStore,
+    pub context: Context,
     /// The scores of the texts that each role is known to send, by their keys.
     passes: HashMap<(Owner, u64), Option<Score>>,
 }
@@ -42,30 +44,32 @@ pub struct Judge {
 impl Judge {
     pub fn new(model: CachedModel, threshold: f64, keyer: Rc<Keyer>) -> Self {
         let policy = Policy { threshold, baseline: BaselineMode::Auto };
-        Self {
-            model,
-            policy,
-            keyer,
-            store: PrivateStore::new(PrivateStore::DEFAULT_BYTES),
-            passes: HashMap::new(),
-        }
+        Self { model, policy, keyer, context: Context::new(), passes: HashMap::default() }
     }
 
-    /// Lines that name no role or database count as one role's.
-    pub fn owner(keyer: &Keyer, session: &Session) -> Owner {
-        Owner {
-            database: keyer.bytes(session.database) as u32,
-            role: keyer.bytes(session.role) as u32,
-        }
+    /// The same in every run. Lines that name no role or database count as one role's.
+    pub fn owner(session: &Session) -> Owner {
+        let number = |name| u128::from_be_bytes(Fingerprint::of_shape(name).0) as u32;
+        Owner { database: number(session.database), role: number(session.role) }
     }
 
-    /// For a statement that the server could not parse.
-    pub fn note_broken(&self, submission: Submission, owner: Owner) {
-        let role =
-            Role { store: &self.store, owner, keyer: &self.keyer, forest: &SHIPPED_FOREST, now: 0 };
-        if let Some(point) = broken_point(submission.text, submission.dialect, &role) {
-            role.seal(&point, Proof::BrokenQuote);
-        }
+    pub fn restore(&self, learned: &Learned) {
+        self.context.restore(learned, &self.keyer);
+    }
+
+    /// For a statement that the server could not parse. Seals the point that a stray quote reveals.
+    pub fn note_broken(
+        &self,
+        submission: Submission,
+        (owner, now): (Owner, i64),
+    ) -> Option<MarkedPoint> {
+        let role = self.context.role(owner, now, &self.keyer);
+        broken_point(submission.text, submission.dialect, &role)
+            .inspect(|point| role.seal(point, Proof::BrokenQuote))
+    }
+
+    pub fn is_sealed(&self, owner: Owner, point: &MarkedPoint) -> bool {
+        self.context.read(|memory| memory.is_sealed(owner, point.fingerprint, &self.keyer))
     }
 
     pub fn recall(&self, owner: Owner, key: u64) -> Option<Ruling> {
@@ -81,8 +85,7 @@ impl Judge {
         (owner, now): (Owner, i64),
     ) -> Ruling {
         let Submission { text, dialect, .. } = submission;
-        let role =
-            Role { store: &self.store, owner, keyer: &self.keyer, forest: &SHIPPED_FOREST, now };
+        let role = self.context.role(owner, now, &self.keyer);
         let pass = match decide(submission, self.policy, Some(&role), &mut self.model) {
             Verdict::Pass(pass) => pass,
             Verdict::Flag(flag) => {

@@ -1,27 +1,24 @@
 //! `sqlguard scan`: what the guard would have flagged in logs and scripts.
 
 mod baseline;
+mod context;
+mod feed;
 mod files;
 mod findings;
+mod follow;
 mod judge;
+mod listing;
 mod scanner;
 
-use std::io::Write;
 use std::path::PathBuf;
 
 pub use files::Options as Reading;
-pub use findings::{FlaggedShapes, Group};
+pub use findings::{FlaggedShapes, Group, InjectionPoint};
+use listing::Format;
 pub use scanner::Scanner;
 
 use crate::Outcome;
-use crate::output::{self, ALARM, STRONG, cell, inert};
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-    Csv,
-}
+use crate::output::{self, counted};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -30,6 +27,12 @@ pub struct Options {
     files: Vec<PathBuf>,
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
+    /// Keep reading as the logs grow and are rotated. A folder stands for the logs in it
+    #[arg(short, long, conflicts_with_all = ["compare", "write_baseline"])]
+    follow: bool,
+    /// Keep the context and the place in each log here, and go on from them
+    #[arg(long, value_name = "FOLDER", requires = "follow")]
+    state: Option<PathBuf>,
     /// List only the statements on which this model's verdict differs
     #[arg(long, value_name = "MODEL")]
     compare: Option<PathBuf>,
@@ -47,6 +50,9 @@ pub struct Options {
 
 pub fn run(options: Options) -> anyhow::Result<Outcome> {
     let mut scanner = Scanner::new(&options.judging, &options.reading)?;
+    if options.follow {
+        return follow::run(&options, scanner);
+    }
     if let Some(model) = &options.compare {
         scanner.compare_with(&options.judging, model)?;
     }
@@ -55,69 +61,27 @@ pub fn run(options: Options) -> anyhow::Result<Outcome> {
         .write_baseline
         .map(|path| baseline::BaselineFile::create(path, &inputs, options.role))
         .transpose()?;
-    let unread = options.reading.read_and_count(&options.files, &mut scanner)?;
+    options.reading.read_files(&options.files, &mut scanner)?;
     // The findings are listed whether or not the baseline could be written.
-    let written = scanner.baseline.take().map(|baseline| baseline.finish(unread.files == 0));
-    let findings = scanner.findings;
-    let groups = findings.by_count();
-    let mut out = anstream::stdout().lock();
-    match options.format {
-        Format::Text => groups.iter().try_for_each(|group| write_text(&mut out, group))?,
-        Format::Json => groups.iter().try_for_each(|group| output::json_line(&mut out, group))?,
-        Format::Csv => write_csv(&mut out, &groups)?,
-    }
-    let verb = if options.compare.is_some() { "get another verdict" } else { "flagged" };
+    let Scanner { baseline, findings, unread, .. } = scanner;
+    let written = baseline.map(|baseline| baseline.finish(unread.files == 0));
+    let (groups, points) = (findings.by_count(), findings.points());
+    let (format, mut out) = (options.format, anstream::stdout().lock());
+    format.write_header(&mut out)?;
+    groups.iter().try_for_each(|group| format.write_finding(&mut out, group))?;
+    points.iter().try_for_each(|point| format.write_point(&mut out, point))?;
     output::say(format_args!(
-        "{} statements judged; {} {verb}, of {} shapes.{}",
-        findings.judged,
+        "{} judged; {} {}, of {}{}.{}",
+        counted(findings.judged, "statement"),
         findings.flagged,
-        groups.len(),
+        if options.compare.is_some() { "with another verdict" } else { "flagged" },
+        counted(groups.len() as u64, "shape"),
+        match points.len() as u64 {
+            0 => String::new(),
+            count => format!("; {}", counted(count, "injection point")),
+        },
         unread.sentence("record")
     ));
     written.transpose()?;
     Ok(Outcome::of(findings.flagged > 0, unread.is_nothing()))
-}
-
-fn write_text(out: &mut impl Write, group: &Group) -> std::io::Result<()> {
-    let kind = group.kind.unwrap_or(group.cause);
-    let scores: Vec<_> = [group.score, group.other_score]
-        .iter()
-        .flatten()
-        .map(|score| format!("{score:.2}"))
-        .collect();
-    writeln!(out, "{ALARM}{kind}{ALARM:#}  {} times  {}", group.count, group.fingerprint)?;
-    writeln!(out, "  {STRONG}{}{STRONG:#}", inert(&group.statement))?;
-    let times: Vec<&str> =
-        [&group.first_seen, &group.last_seen].into_iter().flatten().map(String::as_str).collect();
-    let details = [
-        ("evidence", group.evidence.clone()),
-        ("point", group.point.clone().unwrap_or_default()),
-        ("score", scores.join(" -> ")),
-        ("first at", format!("{}:{}", group.file, group.line)),
-        ("seen", times.join(" to ")),
-        ("roles", group.roles.to_string()),
-        ("clients", group.clients.to_string()),
-    ];
-    for (label, value) in details.iter().filter(|(_, value)| !value.is_empty()) {
-        writeln!(out, "  {label:9} {}", inert(value))?;
-    }
-    writeln!(out)
-}
-
-fn write_csv(out: &mut impl Write, groups: &[&Group]) -> anyhow::Result<()> {
-    let columns = "fingerprint count cause kind score other_score first_seen last_seen file line roles clients statement evidence";
-    // The library's own error would hide that a pipe was closed.
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(columns.split(' '))?;
-    for group in groups {
-        let fields = serde_json::to_value(group)?;
-        writer.write_record(columns.split(' ').map(|column| match (column, &fields[column]) {
-            ("roles", _) => cell(&group.roles.to_string()),
-            ("clients", _) => cell(&group.clients.to_string()),
-            (_, serde_json::Value::String(text)) => cell(text),
-            (_, serde_json::Value::Null) => String::new(),
-            (_, number) => number.to_string(),
-        }))?;
-    }
-    Ok(out.write_all(&writer.into_inner()?)?)
 }

@@ -1,20 +1,21 @@
 //! Counts each execution in a log once, has it judged, and keeps what is flagged.
 
 use std::cell::LazyCell;
-use std::collections::HashMap;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::UNIX_EPOCH;
 
-use sqlguard_detect::{Cause, Flag, MAX_SHAPE, Owner, Score, Submission, Unjudged};
+use foldhash::HashMap;
+use sqlguard_detect::{Cause, Flag, MAX_SHAPE, Owner, Score, Submission, Unjudged, identify};
 use sqlguard_logs::{Entry, Mention, Prefix, Session};
 use sqlguard_shape::{Dialect, Keyer, Outline, normalise};
 
 use super::baseline::BaselineFile;
+use super::findings::clipped;
 use super::judge::{Judge, Ruling};
 use super::{FlaggedShapes, Group, Reading};
 use crate::judge::Options;
-use crate::output::text;
+use crate::output::Unread;
 
 /// How many statements back a log may have mentioned the same execution.
 const RECENT: usize = 1024;
@@ -26,9 +27,10 @@ pub struct Scanner {
     other: Option<Judge>,
     pub baseline: Option<BaselineFile>,
     pub findings: FlaggedShapes,
+    pub unread: Unread,
     dialect: Dialect,
-    prefix: Rc<Prefix>,
-    only_database: Option<String>,
+    pub prefix: Rc<Prefix>,
+    pub only_database: Option<String>,
     redacts: bool,
     keyer: Rc<Keyer>,
     /// Picking a line's prefix apart is slow. Senders in other databases have no owner.
@@ -45,12 +47,13 @@ impl Scanner {
             other: None,
             baseline: None,
             findings: FlaggedShapes::default(),
+            unread: Unread::default(),
             dialect: judging.dialect(),
             prefix: reading.prefix()?.into(),
             only_database: reading.only_database.clone(),
             redacts: !reading.no_redact,
             keyer,
-            owners: HashMap::new(),
+            owners: HashMap::default(),
             recent: vec![(0, 0, 0); RECENT],
         })
     }
@@ -70,16 +73,18 @@ impl Scanner {
         let owner = *self.owners.entry(entry.sender()).or_insert_with(|| {
             let is_wanted =
                 self.only_database.as_ref().is_none_or(|name| session.database == name.as_bytes());
-            is_wanted.then(|| Judge::owner(&self.keyer, &session))
+            is_wanted.then(|| Judge::owner(&session))
         });
         let Some(owner) = owner else { return Ok(()) };
         let dialect = self.dialect.fitting(entry.statement);
         let submission = Submission::from_client(entry.statement, dialect);
+        let mut broken_point = None;
         if entry.mention == Mention::Unparsed {
-            [Some(&self.judge), self.other.as_ref()]
-                .iter()
-                .flatten()
-                .for_each(|judge| judge.note_broken(submission, owner));
+            let sender = (owner, microseconds(&session));
+            broken_point = self.judge.note_broken(submission, sender);
+            if let Some(other) = &self.other {
+                other.note_broken(submission, sender);
+            }
         }
         let key = self.keyer.text(entry.statement, dialect);
         if self.is_repeat(key, entry.mention) {
@@ -112,6 +117,29 @@ impl Scanner {
                     ..describe(flag, submission, entry.mention, self.redacts)
                 });
                 self.findings.count(flag.identity.fingerprint, &session);
+                let splice = flag.cause.splice().filter(|_| !is_broken(flag, entry.mention));
+                if let Some(point) = broken_point.as_ref().or(splice.map(|splice| &splice.point)) {
+                    let point = (point, self.judge.is_sealed(owner, point));
+                    self.findings.count_attempt(flag.identity.fingerprint, point, &session);
+                }
+            }
+            // A customer named D'Arcy reveals the point before any attacker does.
+            (_, None) if let Some(point) = &broken_point => {
+                let fingerprint = identify(entry.statement, dialect).fingerprint;
+                self.findings.introduce(fingerprint, || Group {
+                    fingerprint: fingerprint.to_string(),
+                    cause: "probe",
+                    summary: "A stray quote broke a statement that the role is known to send.",
+                    statement: match self.redacts {
+                        true => clipped(&masked(entry.statement, dialect)),
+                        false => clipped(entry.statement),
+                    },
+                    file: file.into(),
+                    line,
+                    ..Group::default()
+                });
+                self.findings.count(fingerprint, &session);
+                self.findings.count_attempt(fingerprint, (point, true), &session);
             }
             _ => {
                 if let Some(baseline) = &mut self.baseline
@@ -145,18 +173,19 @@ fn microseconds(session: &Session) -> i64 {
         .map_or(0, |since| since.as_micros() as i64)
 }
 
+/// In text that does not parse, data can lex as names.
+fn is_broken(flag: &Flag, mention: Mention) -> bool {
+    mention == Mention::Unparsed || flag.identity.summary.is_ok_and(|summary| summary.unclosed)
+}
+
 fn describe(flag: &Flag, submission: Submission, mention: Mention, redacts: bool) -> Group {
     let Flag { identity, cause } = flag;
-    // In text that does not parse, data can lex as names.
-    let is_broken =
-        mention == Mention::Unparsed || identity.summary.is_ok_and(|summary| summary.unclosed);
+    let is_broken = is_broken(flag, mention);
     let shown = Some(submission.text).filter(|_| !redacts);
     let (statement, evidence) = match shown {
         None if is_broken => (masked(submission.text, submission.dialect), None),
         _ => (shown.unwrap_or(&identity.shape).to_vec(), cause.evidence(shown)),
     };
-    let clipped = |bytes: &[u8]| text(&bytes[..bytes.len().min(MAX_SHAPE)]);
-    let splice = cause.splice().filter(|_| !is_broken);
     Group {
         fingerprint: identity.fingerprint.to_string(),
         cause: if is_broken && !matches!(cause, Cause::Unjudged(_)) {
@@ -168,7 +197,6 @@ fn describe(flag: &Flag, submission: Submission, mention: Mention, redacts: bool
         summary: cause.sentence(),
         statement: clipped(&statement),
         evidence: clipped(&evidence.unwrap_or_default()),
-        point: splice.map(|splice| clipped(&splice.point.statement)),
         specimen: identity.specimen.clone().filter(|_| !is_broken && cause.finding().is_some()),
         ..Group::default()
     }

@@ -11,7 +11,7 @@ use serde::de::IgnoredAny;
 use serde_json::Deserializer;
 
 use crate::sink::Sink;
-use crate::{Parser, line_length, lines, pattern};
+use crate::{Parser, Place, line_length, lines, pattern};
 use record::{Cell, Jsonlog, Record};
 use services::Services;
 
@@ -37,7 +37,9 @@ impl Json {
 
     /// The length of the value or punctuation with which the text begins.
     fn read(&mut self, text: &[u8], sink: &mut Sink) -> serde_json::Result<usize> {
-        let wrapper = pattern!(r#"\A\{\s*"(events|records|entries|results)"\s*:\s*\["#);
+        let wrapper = pattern!(
+            r#"\A\{\s*("queryLanguage"\s*:\s*"\w*",\s*)?"(events|records|entries|results)"\s*:\s*\["#
+        );
         match text {
             _ if text.starts_with(br#"{"timestamp":""#) => {
                 let mut records = Deserializer::from_slice(text).into_iter::<Jsonlog>();
@@ -110,6 +112,14 @@ impl Parser for Json {
 
     fn lose_place(&mut self) {
         (self.searched, self.is_damaged) = (0, true);
+    }
+
+    fn tick(&mut self, sink: &mut Sink) {
+        self.services.tick(sink);
+    }
+
+    fn first_held(&self) -> Option<Place> {
+        self.services.first_held()
     }
 
     fn finish(&mut self, sink: &mut Sink) {

@@ -9,7 +9,7 @@ use crate::session::{Session, Source, without_port};
 use crate::sink::{Extent, Sink};
 use crate::stream::Streams;
 use crate::syslog::{Header, Syslog};
-use crate::{Parser, stderr};
+use crate::{Parser, Place, stderr};
 
 #[derive(Default)]
 pub struct Services {
@@ -140,6 +140,17 @@ impl Services {
             Some(entry) => self.export.add(&time, entry, sink),
             None => sink.damage("the row has no @message"),
         }
+    }
+
+    pub fn tick(&mut self, sink: &mut Sink) {
+        self.export.tick(sink);
+        self.streams.tick(sink);
+        self.journal.tick(sink);
+    }
+
+    pub fn first_held(&self) -> Option<Place> {
+        let held = [self.export.first_held(), self.streams.first_held(), self.journal.first_held()];
+        held.into_iter().flatten().min()
     }
 
     pub fn finish(&mut self, sink: &mut Sink) {

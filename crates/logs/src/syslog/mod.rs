@@ -10,7 +10,7 @@ pub use header::Header;
 
 use crate::sink::{Extent, Position, Sink};
 use crate::stderr::{self, Stderr};
-use crate::{MAX_RECORD, Parser, line_length, pattern, without_line_end};
+use crate::{MAX_RECORD, Parser, Place, line_length, pattern, without_line_end};
 
 /// A message is taken for whole when this many lines have come since its last part.
 const PATIENCE: u64 = 5000;
@@ -44,6 +44,7 @@ pub struct Syslog {
     /// The message to which the last part was added.
     latest: Option<usize>,
     line_count: u64,
+    line_count_at_tick: u64,
     held_bytes: usize,
     /// The values of `syslog_ident` that have been seen.
     programs: HashSet<Vec<u8>>,
@@ -245,6 +246,17 @@ impl Parser for Syslog {
 
     fn lose_place(&mut self) {
         self.doubt_latest();
+    }
+
+    fn tick(&mut self, sink: &mut Sink) {
+        while self.waiting.front().is_some_and(|oldest| oldest.touched <= self.line_count_at_tick) {
+            self.read_oldest(sink);
+        }
+        self.line_count_at_tick = self.line_count;
+    }
+
+    fn first_held(&self) -> Option<Place> {
+        self.waiting.front().map(|oldest| oldest.position.place)
     }
 
     fn finish(&mut self, sink: &mut Sink) {

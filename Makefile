@@ -15,9 +15,10 @@ export PYTHONPATH = $(CURDIR)/model:$(CURDIR)/pg_test:$(CURDIR)/build/python
 TOOLS = build/venv-test
 TRAINING = build/venv-train
 PEERS = build/venv-bench
+PACKAGING = build/venv-package
 
-.PHONY: all setup install installcheck package demo test test-server test-all test-postgres test-training
-.PHONY: attack-test soak lint bridge models train eval eval-context eval-input eval-audit compare bench clean
+.PHONY: all setup install installcheck package demo test test-server test-all test-packages test-postgres
+.PHONY: test-training attack-test soak lint bridge models train eval eval-context eval-input eval-audit compare bench clean
 .NOTPARALLEL:
 
 all: setup build/runtime-$(RUNTIME)/libonnxruntime.so
@@ -31,8 +32,9 @@ install: $(if $(SUDO_USER),$(if $(shell command -v cargo),all),all)
 	@scripts/install.sh build
 
 package: NEEDS = package
-package: all
-	@scripts/package.sh
+package: setup build/runtime-$(RUNTIME)/libonnxruntime.so $(PACKAGING)/installed
+	@scripts/build.sh --portable
+	@scripts/package.sh build/portable build/packages
 
 demo: all
 	@python3 -m harness.demo
@@ -58,6 +60,10 @@ test-all: setup
 	  $(MAKE) PG_CONFIG=$$from; \
 	  UPGRADE_FROM=$$from $(MAKE) test-server PG_CONFIG=$$server; \
 	done
+
+# On the packages of a release. `make test` runs the same tests on packages of its own build.
+test-packages: package $(TOOLS)/installed
+	PACKAGES=build/packages $(TOOLS)/bin/pytest -q pg_test/cluster/test_packages.py
 
 test-postgres: NEEDS = package
 test-postgres: all
@@ -122,7 +128,8 @@ build/runtime-%/libonnxruntime.so: scripts/fetch-runtime.sh
 $(TOOLS)/installed: pg_test/requirements.txt
 $(TRAINING)/installed: model/requirements.txt
 $(PEERS)/installed: benches/requirements.txt
-$(TOOLS)/installed $(TRAINING)/installed $(PEERS)/installed:
+$(PACKAGING)/installed: packaging/requirements.txt
+$(TOOLS)/installed $(TRAINING)/installed $(PEERS)/installed $(PACKAGING)/installed:
 	@scripts/setup.sh python
 	@echo "Installing the Python packages of $^ into $(@D)."
 	@python3 -m venv $(@D) && $(@D)/bin/pip install --quiet --requirement $^ && touch $@

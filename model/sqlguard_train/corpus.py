@@ -14,6 +14,8 @@ from .core import ROOT, parses, shape
 
 RECORDED = ROOT / "model/traffic/recorded"
 IN_ORDER = ROOT / "model/traffic/in-order"
+# What `python -m published_sql` has fetched.
+PUBLISHED = ROOT / "build/published_sql"
 
 # Sources that share a query builder or an origin. Any other is its own family, less a suffix.
 RELATIVES = {
@@ -34,14 +36,7 @@ VALIDATION = {
     "pgwatch",
 }  # fmt: skip
 # These also measure the whole product, with context.
-HELD_OUT_APPLICATIONS = {
-    "grafana", "mediawiki", "postfixadmin", "rails", "request_tracker", "superset_dashboards",
-    "synapse", "tiny_tiny_rss", "tryton", "wagtail",
-}  # fmt: skip
-TEST = HELD_OUT_APPLICATIONS | {
-    "bun", "citus", "concourse", "dendrite", "flowable", "osm_carto", "patroni", "pg_collector",
-    "pghero", "steampipe", "supabase",
-}  # fmt: skip
+HELD_OUT_APPLICATIONS = {"rails"}
 # The style of SQL of the families whose rows name none. The rest count as applications.
 STYLES = {
     "admin": ["pgwatch", "splinter"],
@@ -77,11 +72,8 @@ def family_of(source: str) -> str:
 
 
 def split_of(path: Path) -> str:
-    source = path.name.split(".")[0]
-    family = family_of(source)
-    if family in TEST or source.removesuffix("_suite") in HELD_OUT_APPLICATIONS:
-        return "test"
-    if path.parent.name == "evaluation-only":
+    family = family_of(path.name.split(".")[0])
+    if family in HELD_OUT_APPLICATIONS or path.parent.name in ("evaluation-only", PUBLISHED.name):
         return "test"
     return "validation" if family in VALIDATION else "train"
 
@@ -90,7 +82,7 @@ def load(corpus: Path, split: str) -> list[Row]:
     folders = [corpus / name for name in ("clients", "projects", "evaluation-only")]
     if not folders[0].is_dir():
         raise SystemExit(f"{corpus} is not a corpus folder: it has no clients/ in it.")
-    return load_folders([*folders, RECORDED, IN_ORDER], split)
+    return load_folders([*folders, RECORDED, IN_ORDER, PUBLISHED], split)
 
 
 def load_folders(folders: list[Path], split: str) -> list[Row]:

@@ -36,11 +36,11 @@ VALIDATION = {
     "pgwatch",
 }  # fmt: skip
 # These also measure the whole product, with context.
-HELD_OUT_APPLICATIONS = {"rails"}
+TEST = {"cube", "cubicweb", "ejabberd", "hoteldruid", "parse_server", "sql_ledger", "sympa"}
 # The style of SQL of the families whose rows name none. The rest count as applications.
 STYLES = {
     "admin": ["pgwatch", "splinter"],
-    "analytics": ["defog", "grafana", "ibis", "job", "superset_dashboards", "tpcds", "tpch"],
+    "analytics": ["cube", "defog", "ibis", "job", "superset_dashboards", "tpcds", "tpch"],
     "orm": ["laravel", "rails"],
 }
 
@@ -73,8 +73,11 @@ def family_of(source: str) -> str:
 
 def split_of(path: Path) -> str:
     family = family_of(path.name.split(".")[0])
-    if family in HELD_OUT_APPLICATIONS or path.parent.name in ("evaluation-only", PUBLISHED.name):
+    if family in TEST or path.parent == PUBLISHED:
         return "test"
+    # No model may learn from these, and many have been scored on them.
+    if family == "rails" or path.parent.name == "evaluation-only":
+        return "set aside"
     return "validation" if family in VALIDATION else "train"
 
 
@@ -96,7 +99,7 @@ def load_folders(folders: list[Path], split: str) -> list[Row]:
                 # Outside ASCII the lexer sees only letters, and offsets stay simple without them.
                 sql = NOT_ASCII.sub("x", line["sql"])
                 if not line.get("label") and (key := shape(sql)) not in rows and parses(sql):
-                    found = path.parent in (RECORDED, IN_ORDER) and bool(TRUE_BRANCH.search(key))
+                    found = path.is_relative_to(ROOT) and bool(TRUE_BRANCH.search(key))
                     ambiguous = line.get("ambiguous", found)
                     rows[key] = Row(sql, family, ambiguous, line.get("style", style))
     return list(rows.values())

@@ -25,7 +25,7 @@ def detector():
 @pytest.fixture(scope="module")
 def recorded():
     """The recorded families that training never sees."""
-    return corpus.load_folders([corpus.RECORDED], "test")
+    return corpus.load_folders([corpus.IN_ORDER], "test")
 
 
 def flagged_share(detector, statements):

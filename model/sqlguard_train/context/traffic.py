@@ -41,8 +41,7 @@ def recordings(folder: Path, split: str) -> list[Traffic]:
     found = []
     for path in sorted([*corpus.IN_ORDER.glob("*.jsonl*"), *folder.glob("in-order/*.jsonl*")]):
         name = path.name.split(".")[0]
-        is_held_out = corpus.split_of(path) == "test"
-        if split == ("validation" if name in VALIDATION else "test" if is_held_out else "train"):
+        if split == ("validation" if name in VALIDATION else corpus.split_of(path)):
             lines = corpus.read_lines(path)
             statements = [corpus.NOT_ASCII.sub("x", line["sql"]) for line in lines]
             found.append(Traffic(name, corpus.family_of(name), statements, name not in WRITTEN))

@@ -3,6 +3,7 @@ TRAFFIC=$(dirname "${BASH_SOURCE[0]}")
 unset BASH_ENV
 export DO_NOT_TRACK=1 SCARF_ANALYTICS=false NO_UPDATE_NOTIFIER=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 TOOLS=$PWD/../tools
+unprivileged=()
 
 # uv, because pip takes minutes on the larger applications.
 pypi() {
@@ -117,4 +118,34 @@ unlogged_psql() {
 
 company_schema() {
     unlogged_psql -f "$TRAFFIC/applications/company.sql"
+}
+
+# Debian's programs name their folders by absolute path, in their code and in links.
+# Takes a pattern of those paths, and the files and folders that name them.
+relocate() {
+    grep -rlIZE "[ '\"(=]($1)" "${@:2}" | xargs -0r sed -i -E "s#([ '\"(=])($1)#\1$PWD/root\2#g"
+    find "${@:2}" -lname '/*' ! -lname "$PWD/*" -printf '%p\0%l\0' |
+        while IFS= read -rd '' link && IFS= read -rd '' target; do ln -sfn "$PWD/root$target" "$link"; done
+}
+
+# Takes the site's folder and further settings. Needs the package lighttpd.
+serve_lighttpd() {
+    cat >lighttpd.conf <<CONF
+server.bind = "127.0.0.1"
+server.port = $PORT
+server.document-root = "$1"
+server.modules = ("mod_setenv", "mod_cgi", "mod_fastcgi")
+setenv.add-environment = ("PATH" => "$PATH", "PERL5LIB" => "$PERL5LIB")
+$2
+CONF
+    serve "${unprivileged[@]}" root/usr/sbin/lighttpd -D -f lighttpd.conf -m "$PWD/root/usr/lib/lighttpd"
+}
+
+# For a program that refuses to run as root: hands over the folder, and sets `unprivileged` to a
+# prefix for its commands. Another user may not reach the working folder, so use a temporary one.
+hand_over() {
+    unprivileged=(env HOME="$1" USER="$(id -un)")
+    [ "$(id -u)" = 0 ] || return 0
+    chown -R nobody:nogroup "$1"
+    unprivileged=(setpriv --reuid nobody --regid nogroup --clear-groups env HOME="$1" USER=nobody)
 }

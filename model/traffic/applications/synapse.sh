@@ -1,28 +1,14 @@
 # The Matrix server Synapse, upgraded half way. It sends batches of statements in one text.
-export PORT=$(free_port)
-cat >server.yaml <<YML
-server_name: chat.invalid
-report_stats: false
-trusted_key_servers: []
-federation_domain_whitelist: []
-signing_key_path: signing.key
-macaroon_secret_key: recording
-enable_registration: true
-enable_registration_without_verification: true
-bcrypt_rounds: 4
+. "$TRAFFIC/setup/synapse.sh"
+cat >>server.yaml <<YML
 room_list_publication_rules: [{action: allow}]
-rc_message: &unlimited {per_second: 1000, burst_count: 1000}
 rc_registration: *unlimited
 rc_login: {address: *unlimited, account: *unlimited}
 rc_joins: {local: *unlimited}
 rc_invites: {per_room: *unlimited, per_user: *unlimited, per_issuer: *unlimited}
-listeners: [{port: $PORT, bind_addresses: [127.0.0.1], type: http, resources: [{names: [client]}]}]
-database: {name: psycopg2, args: {user: postgres, dbname: postgres, host: $PGHOST, port: $PGPORT}}
 YML
 for version in 1.80.0 1.98.0; do
-    pypi matrix-synapse==$version psycopg2-binary==2.9.10 'twisted<24' 'pydantic<2' \
-        'prometheus-client<0.21' 'setuptools<80' 'pyopenssl<25' 'attrs<24'
-    python -m synapse.app.homeserver -c server.yaml --generate-keys
+    install_synapse $version
     serve python -m synapse.app.homeserver -c server.yaml
     SEED=$version drive synapse
     stop_serving

@@ -1,17 +1,7 @@
 # Adminer's pages for browsing, searching and exporting.
-php_with adminer
+. "$TRAFFIC/setup/adminer.sh"
 shop_schema
 port=$(free_port)
-cat >index.php <<PHP
-<?php
-function adminer_object() {
-    return new class extends Adminer {
-        function credentials() { return ['$PGHOST:$PGPORT', 'postgres', '']; }
-        function login(\$login, \$password) { return true; }
-    };
-}
-require '$PWD/root/usr/share/adminer/adminer.php';
-PHP
 timeout 15 php -d session.save_path="$PWD" -S "127.0.0.1:$port" index.php 2>server.log &
 sleep 1
 rm -f cookies

@@ -1,45 +1,18 @@
 # Gitea, written in Go with XORM: its schema, then a walk through its API and pages.
 conda_forge gitea=1.25.5
-# Gitea refuses to run as root, and another user may not reach this folder.
-site=$(mktemp -d)
+. "$TRAFFIC/setup/gitea.sh"
 trap 'rm -rf "$site"' EXIT
 cp conda/bin/gitea "$site"
-cat >"$site/app.ini" <<INI
-WORK_PATH = $site
-[database]
-DB_TYPE = postgres
-HOST = $PGHOST:$PGPORT
-NAME = postgres
-USER = postgres
+cat >>"$site/app.ini" <<INI
 [server]
 PROTOCOL = http+unix
 HTTP_ADDR = $site/web.sock
-DISABLE_SSH = true
-OFFLINE_MODE = true
-[security]
-INSTALL_LOCK = true
-PASSWORD_HASH_ALGO = pbkdf2_v1
 [service]
 ENABLE_BASIC_AUTHENTICATION = true
-ENABLE_REVERSE_PROXY_AUTHENTICATION = true
-[indexer]
-ISSUE_INDEXER_TYPE = db
-[cron.update_checker]
-ENABLED = false
-[log]
-LEVEL = Error
 INI
-gitea=(env HOME="$site" USER="$(id -un)" "$site/gitea" -c "$site/app.ini")
-if [ "$(id -u)" = 0 ]; then
-    chown -R nobody "$site"
-    gitea=(setpriv --reuid nobody --regid nogroup --clear-groups "${gitea[@]/USER=root/USER=nobody}")
-fi
 cd "$site"
 "${gitea[@]}" migrate
-for user in ann bob; do
-    "${gitea[@]}" admin user create --username $user --password recording-only --must-change-password=false \
-        --email "$user@$user.invalid" $([ $user = bob ] || echo --admin)
-done
+for user in ann bob; do add_gitea_user $user "$user@$user.invalid"; done
 timeout 90 "${gitea[@]}" web &
 server=$!
 for _ in $(seq 30); do [ -S web.sock ] || sleep 1; done

@@ -1,25 +1,9 @@
 # The Matrix server Synapse, whose SQL is written out in its source: schema, chat and upkeep.
-pypi matrix-synapse==1.98.0 psycopg2-binary==2.9.10 'twisted<24' 'pydantic<2' 'prometheus-client<0.21' \
-    'setuptools<80' 'pyopenssl<25' 'attrs<24'
-port=$(free_port)
-cat >server.yaml <<YML
-server_name: chat.invalid
-report_stats: false
-trusted_key_servers: []
-federation_domain_whitelist: []
-signing_key_path: signing.key
-macaroon_secret_key: recording
-enable_registration: true
-enable_registration_without_verification: true
-bcrypt_rounds: 4
-rc_message: {per_second: 1000, burst_count: 1000}
-listeners: [{port: $port, bind_addresses: [127.0.0.1], type: http, resources: [{names: [client]}]}]
-database: {name: psycopg2, args: {user: postgres, dbname: postgres, host: $PGHOST, port: $PGPORT}}
-YML
-python -m synapse.app.homeserver -c server.yaml --generate-keys
+. "$TRAFFIC/setup/synapse.sh"
+install_synapse 1.98.0
 timeout 50 python -m synapse.app.homeserver -c server.yaml 2>server.log &
-curl -s --noproxy '*' --retry 20 --retry-delay 1 --retry-connrefused "http://127.0.0.1:$port/health"
-api() { curl -gs --noproxy '*' ${token:+-H "Authorization: Bearer $token"} -X "$1" ${3:+-d "$3"} "http://127.0.0.1:$port/_matrix/client/v3/$2"; }
+curl -s --noproxy '*' --retry 20 --retry-delay 1 --retry-connrefused "http://127.0.0.1:$PORT/health"
+api() { curl -gs --noproxy '*' ${token:+-H "Authorization: Bearer $token"} -X "$1" ${3:+-d "$3"} "http://127.0.0.1:$PORT/_matrix/client/v3/$2"; }
 field() { python -c "import json, sys; print(json.load(sys.stdin)['$1'])"; }
 for user in ann bob; do
     token=

@@ -96,8 +96,13 @@ def test_a_specimen_has_its_statements_shape(recorded):
     generator = Generator(SEED)
     statements = [row.sql for row in recorded] + [generator.injection().sql for _ in range(3000)]
     # The hash of a body in another language cannot be made up.
-    for sql in (sql for sql in statements if "?#" not in shape(sql)):
-        assert shape(sqlguard_core.specimen(sql.encode()).decode()) == shape(sql), sql
+    specimens = {
+        sql: sqlguard_core.specimen(sql.encode()) for sql in statements if "?#" not in shape(sql)
+    }
+    # Code in which a name touches a string may hold data, and so has none.
+    assert list(specimens.values()).count(None) < len(specimens) / 200
+    for sql, specimen in specimens.items():
+        assert specimen is None or shape(specimen.decode()) == shape(sql), sql
 
 
 def test_the_manuals_own_statements_pass(detector):

@@ -1,1 +1,1 @@
-"""Builds a test set of ordinary statements from public repositories."""
+"""Builds validation and test sets of ordinary statements from public repositories."""

@@ -1,4 +1,4 @@
-"""Writes the statements of each source in sources.toml to build/published_sql/NAME.jsonl.gz."""
+"""Writes the statements of sources.toml's sources to build/published_sql/SPLIT/NAME.jsonl.gz."""
 
 import argparse
 import gzip
@@ -27,6 +27,7 @@ class Source:
     repository: str
     commit: str
     licence: str
+    split: str
     style: str
     extractor: str
     files: list[str]
@@ -65,7 +66,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m published_sql", description=__doc__)
     parser.add_argument("--mirror", type=Path, metavar="DIR", help="read DIR/OWNER/REPOSITORY")
     mirror = parser.parse_args().mirror
-    OUTPUT.mkdir(parents=True, exist_ok=True)
     seen: set[str] = set()
     for name, fields in tomllib.loads((HERE / "sources.toml").read_text()).items():
         source = Source(name, **fields)
@@ -75,11 +75,12 @@ def main() -> None:
         valid = [sql for key, sql in found.items() if key not in seen and parses(sql)]
         seen.update(found)
         rows = random.Random(name).sample(valid, min(len(valid), MAX_ROWS))
-        with gzip.open(OUTPUT / f"{name}.jsonl.gz", "wt") as file:
+        (OUTPUT / source.split).mkdir(parents=True, exist_ok=True)
+        with gzip.open(OUTPUT / source.split / f"{name}.jsonl.gz", "wt") as file:
             for sql in rows:
                 row = {"sql": sql, "label": 0, "source": name, "style": source.style}
                 print(json.dumps(row), file=file)
-        print(f"{name} ({source.style}): kept {len(rows)} of {len(found)}")
+        print(f"{name} ({source.split}, {source.style}): kept {len(rows)} of {len(found)}")
 
 
 if __name__ == "__main__":

@@ -63,6 +63,11 @@ def template_literals(text: str) -> Iterator[str]:
             yield " ".join(literal.split()).replace("( ", "(").replace(" )", ")")
 
 
+def inline_snapshots(text: str) -> list[str]:
+    """Reads Vitest's snapshots of one string, without those that have escapes."""
+    return re.findall(r'toMatchInlineSnapshot\(\s*`\s*"([^`\\]*)"\s*`', text)
+
+
 def rust_strings(text: str) -> Iterator[str]:
     joined = re.compile(rf'\[((?:\s*{RUST_STRING},?)+)\s*\]\s*\.join\("( ?)"\)')
     for pieces, _, separator in joined.findall(text):
@@ -78,5 +83,6 @@ EXTRACTORS: dict[str, Callable[[str], Iterable[str]]] = {
     "sqlx": lambda text: [json.loads(text)["query"]],
     "node_sql": node_sql,
     "template_literals": template_literals,
+    "inline_snapshots": inline_snapshots,
     "rust_strings": rust_strings,
 }

@@ -2,6 +2,7 @@
 //! the method.
 
 mod align;
+mod entry;
 mod features;
 mod forest;
 mod pieces;

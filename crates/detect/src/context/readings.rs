@@ -6,6 +6,7 @@ use std::rc::Rc;
 use sqlguard_shape::Form;
 
 use super::align::{Edit, Host, Suspect, align, common_end};
+use super::entry::Entry;
 use super::features::{EditFeatures, Follower, Surroundings};
 use super::pieces::{Novelty, Piece, main_table, pieces};
 use super::points::Filling;
@@ -23,6 +24,7 @@ const FOLLOWERS: usize = 64;
 pub struct Reading {
     pub(super) host: Rc<Host>,
     pub(super) edit: Edit,
+    pub(super) entry: Entry,
     pub features: EditFeatures,
 }
 
@@ -75,6 +77,13 @@ impl<'a, S: Store> Readings<'a, S> {
         if readings.suspect.ends_in_commented_sql() && !readings.found.iter().any(explains_cut) {
             readings.suspect.presumes_cut = true;
             readings.search(&news);
+        }
+        if !readings.found.is_empty()
+            && let Some(entry) = Entry::by_comment(&readings.suspect, role)
+        {
+            let weaker =
+                readings.found.iter_mut().filter(|one| one.entry.swallowed < entry.swallowed);
+            weaker.for_each(|reading| reading.entry = entry.clone());
         }
         readings.found
     }
@@ -215,7 +224,8 @@ impl<'a, S: Store> Readings<'a, S> {
         for edit in edits {
             self.work += host.terms.len() + surroundings.part.len();
             let features = surroundings.describe(&edit);
-            self.found.push(Reading { host: host.clone(), edit, features });
+            let entry = Entry::of(&self.suspect, host, &edit);
+            self.found.push(Reading { host: host.clone(), edit, entry, features });
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The verdict of context: the reading in which an input most likely added SQL.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use sqlguard_shape::{Dialect, Fingerprint, Form, Word};
@@ -49,7 +50,7 @@ pub struct Splice {
 }
 
 impl Splice {
-    /// The likeliest reading that is at a sealed point, or scores at least `threshold`.
+    /// The likeliest reading, if any is at a sealed point or scores at least `threshold`.
     pub fn find<S: Store>(
         readings: &[Reading],
         script: &Script,
@@ -58,22 +59,48 @@ impl Splice {
     ) -> Option<Self> {
         let has_seals =
             !readings.is_empty() && role.store.read(|memory| memory.has_seals(role.owner));
-        let is_sealed = |reading: &Reading| {
-            has_seals && reading.breaks_a_seal(script) && {
-                let point = MarkedPoint::new(&reading.host, &reading.edit.point).fingerprint;
-                role.store.read(|memory| memory.is_sealed(role.owner, point, role.keyer))
-            }
+        // A comment can mislead, so a seal at the point as it was read holds too.
+        let seal = |reading: &Reading| {
+            let Reading { entry, host, edit, .. } = reading;
+            let is_moved = entry.host.id != host.id || entry.point.terms != edit.point.terms;
+            let points = [(&entry.host, &entry.point), (host, &edit.point)];
+            let is_sealed = |point: &MarkedPoint| {
+                role.store
+                    .read(|memory| memory.is_sealed(role.owner, point.fingerprint, role.keyer))
+            };
+            let tried = if has_seals && reading.breaks_a_seal(script) {
+                1 + usize::from(is_moved)
+            } else {
+                0
+            };
+            points[..tried]
+                .iter()
+                .map(|(host, point)| MarkedPoint::new(host, point))
+                .find(is_sealed)
         };
-        let weighed = readings.iter().map(|reading| match is_sealed(reading) {
-            true => (reading, Score::CERTAIN, true),
-            false => (reading, role.forest.score(&reading.features), false),
+        let weighed = readings.iter().map(|reading| match seal(reading) {
+            Some(point) => (reading, Score::CERTAIN, Some(point)),
+            None => (reading, role.forest.score(&reading.features), None),
         });
-        let suspects: Vec<_> = weighed.filter(|(_, score, _)| score.value() >= threshold).collect();
-        let score = suspects.iter().map(|&(_, score, _)| score).max()?;
-        let (reading, _, is_sealed) = suspects
-            .into_iter()
-            .min_by_key(|&(reading, _, is_sealed)| (!is_sealed, reading.strain()))?;
-        Some(Self { score, is_sealed, ..reading.splice(script) })
+        let weighed: Vec<_> = weighed.collect();
+        let score = weighed
+            .iter()
+            .map(|&(_, score, _)| score)
+            .max()
+            .filter(|score| score.value() >= threshold)?;
+        // The scores say whether it is an injection. Its comment is the better witness of where.
+        let (reading, _, seal) =
+            weighed.into_iter().min_by_key(|&(reading, score, ref seal)| {
+                let swallowed = Reverse(reading.entry.swallowed.unwrap_or(0));
+                (swallowed, score.value() < threshold, seal.is_none(), reading.strain())
+            })?;
+        let splice = reading.splice(script);
+        Some(Self {
+            score,
+            is_sealed: seal.is_some(),
+            point: seal.unwrap_or(splice.point),
+            ..splice
+        })
     }
 
     /// Where the text model's evidence came from, if an input could have brought it.
@@ -88,7 +115,8 @@ impl Reading {
     fn strain(&self) -> impl Ord {
         let kept = self.host.terms.len() - self.edit.point.terms.len();
         let is_unlikely = self.edit.point.filling >= Filling::End;
-        (self.edit.changes, is_unlikely, std::cmp::Reverse(kept), self.edit.point.filling)
+        let swallowed = Reverse(self.entry.swallowed);
+        (self.edit.changes, swallowed, is_unlikely, Reverse(kept), self.edit.point.filling)
     }
 
     /// Stands for the point as its fingerprint does, but is quick to work out and never stored.
@@ -130,8 +158,8 @@ impl Reading {
         Splice {
             score: Score::default(),
             technique,
-            known: self.host_shape(),
-            point: MarkedPoint::new(&self.host, &self.edit.point),
+            known: self.entry.host.terms.show(0..self.entry.host.terms.len()),
+            point: MarkedPoint::new(&self.entry.host, &self.entry.point),
             is_sealed: false,
             point_key: self.point_key(),
             excerpt: match script.hides_names {

@@ -7,7 +7,8 @@
 \pset footer off
 SET client_min_messages = warning;
 SELECT sqlguard.flush() \g /dev/null
-TRUNCATE sqlguard.alerts, sqlguard.baselines, sqlguard.exceptions RESTART IDENTITY;
+TRUNCATE sqlguard.alerts, sqlguard.baselines, sqlguard.exceptions, sqlguard.seals, sqlguard.point_reviews
+    RESTART IDENTITY;
 DROP SCHEMA IF EXISTS app CASCADE;
 CREATE SCHEMA app;
 SET search_path = app;

@@ -1,7 +1,9 @@
 import itertools
 import json
 import os
+import shutil
 import signal
+import socket
 import subprocess
 import time
 from contextlib import contextmanager
@@ -27,9 +29,24 @@ def distinct_injection(number):
     return f"SELECT name AS n{number} FROM users WHERE id = 0 OR 1=1"
 
 
-def log_lines(log):
-    parts = (line.partition("pg_sqlguard: alert ")[2] for line in log.splitlines())
+def log_lines(log, sort="alert"):
+    parts = (line.partition(f"pg_sqlguard: {sort} ")[2] for line in log.splitlines())
     return [json.loads(part) for part in parts if part]
+
+
+def program(name):
+    """Its path. Skips the test if it is not installed."""
+    found = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
+    return found or pytest.skip(f"{name} is not installed")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def make_known(connection, *statements):
+    assert {outcome(connection, sql) for sql in statements * 3} == {"ok"}
 
 
 def require(module):
@@ -106,6 +123,10 @@ class Database:
 
     def alerts(self, columns, where="true"):
         query = f"SELECT {columns} FROM sqlguard.alerts WHERE {where} ORDER BY id"
+        return self.recorded(query)
+
+    def recorded(self, query):
+        """Its rows, once all that is queued has been written."""
         return self.admin("SELECT sqlguard.flush()", query).splitlines()
 
     def set_for_app(self, setting):

@@ -36,12 +36,16 @@ for need in "$@"; do
     tests)
       PATH=$PATH:/usr/sbin command -v pgbouncer >/dev/null || missing+=(pgbouncer)
       PATH=$PATH:/usr/sbin command -v rsyslogd >/dev/null || missing+=(rsyslog)
+      command -v promtool >/dev/null || missing+=(prometheus)
+      command -v prometheus-sql-exporter >/dev/null || missing+=(prometheus-sql-exporter)
       command -v zstd >/dev/null || missing+=(zstd)
       command -v openssl >/dev/null || missing+=(openssl)
       need_module pgaudit "postgresql-$major-pgaudit"
       need_module plpgsql_check "postgresql-$major-plpgsql-check"
       need_module plpython3 "postgresql-plpython3-$major" ;;
-    package) command -v dpkg-shlibdeps >/dev/null || missing+=(dpkg-dev) ;;
+    package)
+      command -v dpkg-shlibdeps >/dev/null || missing+=(dpkg-dev)
+      command -v rpmbuild >/dev/null || missing+=(rpm) ;;
     peers)
       [ -f "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ] || missing+=(python3-dev)
       need_module pgaudit "postgresql-$major-pgaudit" ;;

@@ -74,19 +74,22 @@ PAGES = {
 }  # fmt: skip
 
 
-def run_page(connection: psycopg.Connection, name: str, value: str) -> list[object]:
+def run_page(connection: psycopg.Connection, name: str, value: str, tag: str = "") -> list[object]:
     if name == "dynamic":
-        return [*connection.execute("SELECT * FROM by_category(%s)", [value])]
+        return [*connection.execute(f"SELECT * FROM by_category(%s){tag}", [value])]
     if name == "stored":
         connection.execute("UPDATE members SET nickname = %s WHERE id = 1", [value])
         [(value,)] = connection.execute("SELECT nickname FROM members WHERE id = 1")
-    cursor = connection.execute(PAGES[name].template.replace("{}", value))
+    cursor = connection.execute(PAGES[name].template.replace("{}", value) + tag)
     return [row for result in cursor.results() if result.description for row in result]
 
 
 @contextmanager
-def serve(dsn: str, sent: list[tuple[str, str]]) -> Iterator[str]:
-    """Yields the base URL, and adds each request's page and input to `sent`."""
+def serve(dsn: str, sent: list[tuple[str, str]], tags: bool = False) -> Iterator[str]:
+    """Yields the base URL, and adds each request's page and input to `sent`.
+
+    With `tags`, each statement ends in a comment that names its page, as sqlcommenter would write it.
+    """
     pool: queue.SimpleQueue[psycopg.Connection] = queue.SimpleQueue()
     for _ in range(CONNECTIONS):
         pool.put(psycopg.connect(dsn, autocommit=True, prepare_threshold=None))
@@ -96,9 +99,9 @@ def serve(dsn: str, sent: list[tuple[str, str]]) -> Iterator[str]:
             url = urlsplit(self.path)
             name, value = url.path[1:], parse_qs(url.query).get("q", [""])[0]
             sent.append((name, value))
-            connection = pool.get()
+            connection, tag = pool.get(), f" /*route='/{name}'*/" * tags
             try:
-                status, body = 200, "\n".join(map(str, run_page(connection, name, value)))
+                status, body = 200, "\n".join(map(str, run_page(connection, name, value, tag)))
             except (psycopg.Error, ValueError) as error:
                 status, body = 500, f"ERROR: {error}"
             finally:

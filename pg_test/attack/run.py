@@ -1,6 +1,6 @@
 """Attacks each fault of a throwaway application, with sqlmap and with a search in plain SQL.
 
-The guard is in block mode, with nothing else set.
+The guard is in block mode, with nothing else set. A last, short run of sqlmap meets it in log mode.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from harness.cluster import PRELOAD, Cluster
 
-from . import person, tool
+from . import investigation, person, tool
 from .application import PAGES, SCHEMA, Site, serve
 
 
@@ -24,10 +24,21 @@ def start_afresh(cluster: Cluster, site: Site) -> None:
         raise SystemExit("An ordinary request failed before any attack.")
 
 
+def investigate(cluster: Cluster, pages: list[str], secret: str) -> list[bool]:
+    tool.OUTPUT.mkdir(parents=True, exist_ok=True)
+    cluster.sql("ALTER ROLE shop SET sqlguard.mode = log")
+    cluster.sql("SELECT sqlguard.flush()", "TRUNCATE sqlguard.alerts", database="guarded")
+    with serve(cluster.dsn("guarded", "shop"), [], tags=True) as url:
+        site = Site(url, secret)
+        start_afresh(cluster, site)
+        results = [investigation.attack(page, site) for page in pages]
+    return results + investigation.check(cluster, pages)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pages", nargs="*", default=list(PAGES))
-    parser.add_argument("--only", choices=["sqlmap", "search"])
+    parser.add_argument("--only", choices=["sqlmap", "search", "log"])
     parser.add_argument("--seed", type=int, default=1, help="for the search")
     options = parser.parse_args()
     secret = str(secrets.randbelow(9 * 10**7) + 10**7)
@@ -47,7 +58,7 @@ def main() -> int:
             ThreadPoolExecutor(2) as pool,
         ):
             unguarded, guarded = Site(unguarded_url, secret), Site(guarded_url, secret)
-            if options.only != "search":
+            if options.only in (None, "sqlmap"):
                 shutil.rmtree(tool.OUTPUT, ignore_errors=True)
                 tool.OUTPUT.mkdir(parents=True)
                 start_afresh(cluster, guarded)
@@ -55,11 +66,13 @@ def main() -> int:
                     lambda page: tool.attack(page, unguarded, guarded), options.pages
                 )
                 tool.save_statements(cluster, sent)
-            for page in options.pages if options.only != "sqlmap" else []:
+            for page in options.pages if options.only in (None, "search") else []:
                 plan = person.prepare(page, cluster.dsn("unguarded", "shop"), secret, options.seed)
                 for breaks_quote in (False, True):
                     start_afresh(cluster, guarded)
                     results.append(person.attack(plan, guarded, breaks_quote))
+        if options.only in (None, "log"):
+            results += investigate(cluster, options.pages, secret)
     print(f"{sum(results)} passed, {results.count(False)} failed")
     return int(not all(results))
 

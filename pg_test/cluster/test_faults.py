@@ -149,10 +149,12 @@ def slots_taken(db):
     holder.execute(
         f"SET {'force_parallel_mode' if holder.info.server_version < 160000 else 'debug_parallel_query'} = on"
     )
+    # The last writer must have left its slot, and no command here may call another.
+    running = "SELECT 1 FROM pg_stat_activity WHERE backend_type = '{}'".format
+    holder.execute("SELECT sqlguard.flush()")
+    eventually(lambda: not db.cluster.sql(running("pg_sqlguard writer")))
     holder.pgconn.send_query(b"SELECT pg_sleep(600)")
-    eventually(
-        lambda: db.admin("SELECT 1 FROM pg_stat_activity WHERE backend_type = 'parallel worker'")
-    )
+    eventually(lambda: db.cluster.sql(running("parallel worker")))
     yield "a worker slot"
     holder.cancel()
 
@@ -198,7 +200,7 @@ def test_a_runtime_that_is_missing_for_a_while(own_db, runtime_file):
 def test_a_corrupt_model(own_db):
     db = own_db()
     db.cluster.run_as_owner(
-        "sh", "-c", "mkdir data/pg_sqlguard && echo damaged > data/pg_sqlguard/model.onnx"
+        "sh", "-c", "mkdir -p data/pg_sqlguard && echo damaged > data/pg_sqlguard/model.onnx"
     )
     db.cluster.restart()
     with under_load(db):

@@ -153,8 +153,11 @@ def test_a_cluster_that_ran_the_first_release_carries_on():
         cluster.start()
         db.admin("ROLLBACK PREPARED 'hold'")
         assert_all_is_in_use(db, name, "before")
-        with pytest.raises(RuntimeError, match="run ALTER EXTENSION pg_sqlguard UPDATE"):
-            db.admin("TABLE sqlguard.stats")
+        assert db.admin("SELECT flagged > 0, alerts_dropped FROM sqlguard.stats") == "t|0"
+        with db.hold_the_table():
+            assert outcome(db.connect(), INJECTION + " LIMIT 1") == "42Q01"
+            queued = "SELECT login_role, action, count FROM sqlguard.queued_alerts"
+            assert db.admin(queued) == "app|blocked|1"
         db.admin("ALTER EXTENSION pg_sqlguard UPDATE")
         assert db.admin("SELECT alerts_dropped FROM sqlguard.stats") == "0"
         versions = "SELECT installed_version = default_version FROM pg_available_extensions WHERE name = 'pg_sqlguard'"

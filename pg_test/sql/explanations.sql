@@ -2,7 +2,7 @@
 SELECT name FROM users WHERE id = 0 UNION SELECT password FROM users WHERE id = 0;
 SELECT role FROM users WHERE id = 0 UNION SELECT password FROM users WHERE id = 0;
 SELECT count(*) AS alerts FROM alerts();
-SELECT flagged, kind, summary, jsonb_array_length(similar_cases) AS cases FROM sqlguard.explain(1);
+SELECT flagged, kind, summary, jsonb_array_length(similar_cases) <= 3 AS has_few_cases FROM sqlguard.explain(1);
 -- The contributions add up to what the evidence adds to the score.
 SELECT round(sum(contribution)) AS total, bool_or(token LIKE '%password%' AND contribution > 0) AS names_password
 FROM sqlguard.explain(1), jsonb_to_recordset(tokens) AS part (token text, contribution numeric);

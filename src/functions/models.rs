@@ -10,9 +10,10 @@ use pgrx::prelude::*;
 use sqlguard_detect::{Device, SHIPPED_MODEL};
 
 use super::fail;
+use crate::server::command;
 use crate::server::locks::Lock;
-use crate::server::{command, report};
 use crate::shared;
+use crate::shared::change::{self, Change};
 use crate::shared::model_store::{CURRENT_FILE, PREVIOUS_FILE, read_file, write_file};
 
 #[pg_extern]
@@ -28,19 +29,20 @@ fn load_model(path: &[u8]) -> String {
         std::fs::File::open(path)?.take(limit).read_to_end(&mut model)?;
         Ok(model)
     };
-    swap(read, path)
+    swap("load", read, path)
 }
 
 #[pg_extern]
 fn revert_model(to_shipped: bool) -> String {
     swap(
+        "revert",
         || if to_shipped { Ok(SHIPPED_MODEL.to_vec()) } else { read_file(PREVIOUS_FILE) },
         Path::new(PREVIOUS_FILE),
     )
 }
 
 /// Returns the new model's name. On any error the old model stays.
-fn swap(read: impl FnOnce() -> std::io::Result<Vec<u8>>, source: &Path) -> String {
+fn swap(action: &str, read: impl FnOnce() -> std::io::Result<Vec<u8>>, source: &Path) -> String {
     let shared = shared::get();
     let store = &shared.model;
     let refuse = |reason: String| -> ! {
@@ -74,8 +76,11 @@ fn swap(read: impl FnOnce() -> std::io::Result<Vec<u8>>, source: &Path) -> Strin
     stored.unwrap_or_else(|error| {
         fail(ERRCODE_IO_ERROR, format!("could not write {CURRENT_FILE}: {error}"))
     });
+    let before = store.name();
     store.activate(&model);
     shared.scorer.doorbell.wake();
-    report::log(format!("now using model {}", store.name()));
+    Change::new("model", action)
+        .between(Some(before.as_bytes()), Some(store.name().as_bytes()))
+        .publish(&change::possibly_guarded());
     store.name()
 }

@@ -1,17 +1,15 @@
-//! The guard's state, its counters and its queue.
+//! The guard's state and its counters.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use pgrx::prelude::*;
 
-use crate::server::settings::{DRY_RUN, MODE, Mode};
-use crate::server::{self, global, process};
+use crate::server::settings::{self, DRY_RUN, MODE};
+use crate::server::{self, global};
 use crate::shared::health::ScorerState;
-use crate::shared::record::{self, Record};
-use crate::shared::{self, COUNTERS, databases};
+use crate::shared::{self, COUNTERS, databases, outbox, record};
 
-const FLUSH_TIMEOUT: Duration = Duration::from_secs(30);
 /// The recorder is behind once a record has waited this long.
 const RECORDER_GRACE: Duration = Duration::from_secs(3);
 
@@ -21,6 +19,7 @@ fn require_preload() {
     shared::get();
 }
 
+/// The view of this name adds what depends on the roles, in place of this session's `mode`.
 #[pg_extern]
 #[allow(clippy::type_complexity)]
 fn status() -> TableIterator<
@@ -40,7 +39,11 @@ fn status() -> TableIterator<
     let trouble = Some(shared.scorer.state()).filter(|&state| state != ScorerState::Ready);
     let on_cuda = shared.scorer.on_cuda.load(Relaxed);
     let oldest = shared.queue.read(|queue| queue.tickets().map(|ticket| ticket.first_seen).min());
-    let is_behind = !server::in_recovery()
+    let parcel =
+        outbox::read(global!(MyDatabaseId).to_u32()).into_iter().flat_map(|parcel| parcel.records);
+    let oldest = parcel.map(|(ticket, _)| ticket.first_seen).chain(oldest).min();
+    let cannot_send = server::in_recovery() && databases::here().is_held_up.load(Relaxed);
+    let is_behind = settings::can_store()
         && oldest.is_some_and(|oldest| server::now() - oldest > RECORDER_GRACE.as_micros() as i64);
     let never_started = !shared.scorer.doorbell.was_claimed();
     let lacks_slot = shared.lacks_slot.load(Relaxed) || !shared.launcher.was_claimed();
@@ -52,16 +55,22 @@ fn status() -> TableIterator<
         _ if is_behind && lacks_slot => {
             Some("alerts wait for a worker slot; raise max_worker_processes")
         }
+        _ if cannot_send && settings::can_store() => {
+            Some("alerts cannot be sent to the primary; the server log says why")
+        }
         _ if is_behind => {
             Some("alerts wait for the recorder; the server log has its errors, if any")
         }
         _ if databases::here().is_memory_full.load(Relaxed) => Some(
             "a role has filled its share of sqlguard.memory_size; raise it, or delete baseline rows",
         ),
+        _ if !settings::can_store() => {
+            Some("this standby's alerts do not reach the primary; set sqlguard.primary_conninfo")
+        }
         _ => None,
     };
     TableIterator::once((
-        trouble.is_none() && MODE.get() != Mode::Off,
+        trouble.is_none(),
         ["log", "block", "off"][MODE.get() as usize],
         DRY_RUN.get(),
         trouble.unwrap_or(ScorerState::Ready).name(),
@@ -72,44 +81,36 @@ fn status() -> TableIterator<
     ))
 }
 
+pub fn queued_alert_count() -> u64 {
+    let unsent = outbox::databases().filter_map(outbox::read).map(|parcel| parcel.alert_events());
+    record::alert_events(&shared::get().queue.read(|queue| queue.batch(|_| true)))
+        + unsent.sum::<u64>()
+}
+
 #[pg_extern]
 fn counts() -> TableIterator<'static, (name!(name, &'static str), name!(count, i64))> {
     let shared = shared::get();
-    let queued = record::alert_events(&shared.queue.read(|queue| queue.batch(|_| true)));
+    let queued = queued_alert_count();
     let totals = COUNTERS.iter().map(|&(counter, name)| (name, shared.total(counter) as i64));
     TableIterator::new(totals.chain([("alerts_queued", queued as i64)]))
 }
 
+/// The values that apply where no role or database has its own.
 #[pg_extern]
-fn flush() {
-    let shared = shared::get();
-    let (database, started) = (global!(MyDatabaseId).to_u32(), Instant::now());
-    let clock = shared.queue.read(|queue| queue.clock());
-    // A standby has no tables to write to.
-    while !server::in_recovery() && shared.queue.read(|queue| queue.holds_any_from(database, clock))
-    {
-        if started.elapsed() > FLUSH_TIMEOUT {
-            let message = "the recorder has not written the queued alerts; the server log says why";
-            super::fail(PgSqlErrorCode::ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, message.into());
-        }
-        shared.writer.wake();
-        shared.launcher.wake();
-        process::wait(Duration::from_millis(2));
-    }
+fn server_settings()
+-> TableIterator<'static, (name!(name, &'static [u8]), name!(value, Option<String>))> {
+    TableIterator::new(shared::get().server_policy.values())
 }
 
-/// This database's alerts that are not yet in its table, each with its other columns as JSON.
+/// Those that are known to lack the extension.
 #[pg_extern]
-#[allow(clippy::type_complexity)]
-fn queued_records() -> TableIterator<
-    'static,
-    (name!(first_seen, i64), name!(last_seen, i64), name!(count, i64), name!(fields, Vec<u8>)),
-> {
-    let batch =
-        shared::get().queue.read(|queue| queue.batch(record::is_for(global!(MyDatabaseId))));
-    TableIterator::new(batch.records.into_iter().filter_map(|queued| {
-        let Record::Alert(alert) = record::unpack(&queued) else { return None };
-        let ticket = queued.ticket;
-        Some((ticket.first_seen, ticket.last_seen, ticket.count, record::json_for_server(&alert)))
-    }))
+fn unguarded_databases() -> Vec<pg_sys::Oid> {
+    let all = shared::get().databases;
+    let listed = all.listed().into_iter().map(pg_sys::Oid::from);
+    listed.filter(|&oid| all.find(oid).is_some_and(|slot| !slot.is_guarded())).collect()
+}
+
+#[pg_extern]
+fn server_name() -> &'static str {
+    server::name()
 }

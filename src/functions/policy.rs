@@ -1,7 +1,7 @@
 //! What the baseline and exception tables need from Rust.
 
 use pgrx::prelude::*;
-use sqlguard_detect::{MAX_SHAPE, identify};
+use sqlguard_detect::MAX_SHAPE;
 use sqlguard_shape::{Dialect, SHAPE_VERSION};
 
 use crate::guard::{session, store};
@@ -10,7 +10,7 @@ use crate::shared::databases::{self, Change};
 
 #[pg_extern]
 fn is_writer() -> bool {
-    process::is_own_worker()
+    process::is_writer()
 }
 
 #[pg_extern]
@@ -23,11 +23,20 @@ fn shape_version() -> i32 {
 fn reshape(
     specimen: &[u8],
 ) -> TableIterator<'static, (name!(shape, Vec<u8>), name!(fingerprint, String))> {
-    let identity = identify(specimen, Dialect::default());
+    let identity = sqlguard_detect::identify(specimen, Dialect::default());
     TableIterator::once((
         server::clip(&identity.shape, MAX_SHAPE),
         identity.fingerprint.to_string(),
     ))
+}
+
+/// A statement's fingerprint and specimen, as this session would read it. Needs no model.
+#[pg_extern]
+fn identify(
+    statement: &[u8],
+) -> TableIterator<'static, (name!(fingerprint, String), name!(specimen, Option<Vec<u8>>))> {
+    let identity = sqlguard_detect::identify(statement, server::dialect());
+    TableIterator::once((identity.fingerprint.to_string(), identity.specimen))
 }
 
 /// Has the memory read the tables again at commit. What a writer adds is there already.
@@ -36,7 +45,7 @@ fn announce_change<'a>(
     _trigger: &'a PgTrigger<'a>,
 ) -> Result<Option<PgHeapTuple<'a, AllocatedByPostgres>>, PgTriggerError> {
     // A server that has not preloaded the library can still restore a dump.
-    if !process::is_own_worker() && crate::shared::is_installed() {
+    if !process::is_writer() && crate::shared::is_installed() {
         databases::announce(Change::Tables);
         store::forget_own_changes();
         session::note_own_change();

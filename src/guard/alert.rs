@@ -1,20 +1,15 @@
 //! Makes an alert, queues it and writes it to the server log, before any error is raised.
 
-use std::borrow::Cow;
-
 use pgrx::pg_sys;
 use sqlguard_detect::{Cause, Flag, MAX_SHAPE, Score, Submission};
 
-use crate::server::settings::REDACT;
+use super::{outcome, paging};
+use crate::server::settings::{REDACT, TAGS};
 use crate::server::{self, Local, global, report};
 use crate::shared::record::{self, Alert, Incident, Record};
 use crate::shared::{self, Counter};
 
 const MAX_EVIDENCE: usize = 2048;
-const MAX_LOGGED: usize = 2048;
-/// Log lines in a minute. Repeats have their own limit, so that they leave room for what is new.
-const LINES_OF_INCIDENT: u16 = 60;
-const LINES_OF_ROLE: u16 = 1200;
 
 /// The last alert got no line in the log, so its rejection gets none either.
 static SILENCED: Local<bool> = Local::new(false);
@@ -31,8 +26,12 @@ pub fn raise(submission: Submission, flag: &Flag, blocked: bool) {
         effective_role: server::role_name(unsafe { pg_sys::GetUserId() }).into(),
         function: submission.is_dynamic.then(calling_function).flatten().map(Into::into),
         fingerprint: Some(identity.fingerprint.to_string()),
+        point: cause.splice().map(|splice| splice.point.fingerprint.to_string()),
         ..incident(cause.name(), &server::login_role(), submission.is_dynamic)
     };
+    if !blocked {
+        outcome::watch(submission, incident.clone());
+    }
     let text = Some(submission.text).filter(|_| !REDACT.get());
     let alert = Alert {
         kind: cause.kind().map(Into::into),
@@ -40,17 +39,30 @@ pub fn raise(submission: Submission, flag: &Flag, blocked: bool) {
         statement: server::clip(text.unwrap_or(&identity.shape), MAX_SHAPE).into(),
         evidence: cause.evidence(text).map(|evidence| server::clip(&evidence, MAX_EVIDENCE).into()),
         known_statement: cause.splice().map(|splice| server::clip(&splice.known, MAX_SHAPE).into()),
-        point: cause.splice().map(|splice| splice.point.fingerprint.to_string()),
+        point_statement: cause
+            .splice()
+            .map(|splice| server::clip(&splice.point.statement, MAX_SHAPE).into()),
+        failed: (!blocked).then_some(0),
         specimen: identity.specimen.clone().map(Into::into),
         ..about(incident)
     };
     SILENCED.set(!publish(alert, 1) && blocked);
 }
 
-/// An alert that says nothing more yet.
+/// An alert that says only where it came from. Reads no catalog.
 pub fn about(incident: Incident) -> Alert {
-    let (model, shape_version) = (shared::get().model.name(), sqlguard_shape::SHAPE_VERSION);
-    Alert { incident, model, shape_version, ..Alert::default() }
+    // SAFETY: the query string lives until the statement ends.
+    let sent = unsafe { server::bytes(global!(debug_query_string)) };
+    let tags = sqlguard_origin::tags(sent, TAGS.get().unwrap_or_default().as_bytes());
+    Alert {
+        incident,
+        model: shared::get().model.name(),
+        shape_version: sqlguard_shape::SHAPE_VERSION,
+        pid: Some(global!(MyProcPid)),
+        session_id: Some(server::session_id()),
+        tags: Some(tags).filter(|tags| !tags.is_empty()),
+        ..Alert::default()
+    }
 }
 
 /// A logged incident of this session. Reads no catalog.
@@ -61,26 +73,19 @@ pub fn incident(cause: &str, login_role: &[u8], dynamic: bool) -> Incident {
         effective_role: login_role.to_vec().into(),
         login_role: login_role.to_vec().into(),
         client_addr: server::client_address(),
-        // SAFETY: a setting's value, which lives until it is next set.
-        application_name: unsafe { server::bytes(global!(application_name)) }.to_vec().into(),
+        application_name: server::application_name().into(),
         origin: if dynamic { "dynamic" } else { "client" }.into(),
         function: None,
         fingerprint: None,
+        point: None,
+        server: Some(server::name().into()),
     }
 }
 
 /// Says whether the log took a line.
 pub fn publish(alert: Alert, count: i64) -> bool {
     let shared = shared::get();
-    let (database, now) = (global!(MyDatabaseId).to_u32(), server::now_seconds());
-    let incident = shared.keyer.bytes(&record::pack(&(database, &alert.incident)));
-    let role = shared.keyer.bytes(&alert.incident.login_role);
-    let repeats = &shared.incident_lines[incident as usize % shared.incident_lines.len()];
-    // Roles that share a slot share its limit, so that none can reset another's.
-    let of_role = &shared.role_lines[role as usize % shared.role_lines.len()];
-    let has_room = repeats.add((incident >> 48) as u16, now, 60) <= LINES_OF_INCIDENT
-        && of_role.add(0, now, 60) <= LINES_OF_ROLE;
-    let line = has_room.then(|| log_line(&alert));
+    let line = paging::has_room(&alert.incident).then(|| paging::line(&alert));
     if !record::enqueue(&Record::Alert(Box::new(alert)), count) {
         shared.count(Counter::AlertsDropped, count as u64);
     }
@@ -92,31 +97,11 @@ pub fn take_silenced() -> bool {
     SILENCED.take()
 }
 
-/// One line of JSON, so that no text of the user's can pose as another line.
-fn log_line(alert: &Alert) -> String {
-    fn text(bytes: &[u8]) -> Cow<'_, str> {
-        String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_LOGGED)])
-    }
-    let incident = &alert.incident;
-    let fields = serde_json::json!({
-        "action": incident.action,
-        "cause": incident.cause,
-        "kind": alert.kind,
-        "score": alert.score.map(|score| (score * 1e4).round() / 1e4),
-        "database_oid": global!(MyDatabaseId).to_u32(),
-        "login_role": text(&incident.login_role),
-        "effective_role": text(&incident.effective_role),
-        "client_addr": incident.client_addr,
-        "application_name": text(&incident.application_name),
-        "origin": incident.origin,
-        "function": incident.function.as_ref().map(|name| text(name)),
-        "fingerprint": incident.fingerprint,
-        "statement": text(&alert.statement),
-        "evidence": alert.evidence.as_ref().map(|evidence| text(evidence)),
-        "point": alert.point,
-        "model": alert.model,
-    });
-    format!("alert {fields}")
+/// The procedural function that one frame of an error's context names.
+pub fn function_in(frame: &[u8]) -> Option<Vec<u8>> {
+    let described = frame.strip_prefix(b"PL/")?.splitn(3, |&byte| byte == b' ').nth(2)?;
+    let end = memchr::memmem::rfind(described, b" line ").unwrap_or(described.len());
+    Some(server::clip(&described[..end], 512))
 }
 
 /// The innermost procedural function that is running, as its language names it in an error's context.
@@ -131,10 +116,7 @@ fn calling_function() -> Option<Vec<u8>> {
                 pg_sys::error_context_stack = &mut alone;
                 let context = server::bytes(pg_sys::GetErrorContextStack());
                 pg_sys::error_context_stack = innermost;
-                let described =
-                    context.strip_prefix(b"PL/")?.splitn(3, |&byte| byte == b' ').nth(2)?;
-                let end = memchr::memmem::rfind(described, b" line ").unwrap_or(described.len());
-                Some(server::clip(&described[..end], 512))
+                function_in(context)
             },
         )
     }

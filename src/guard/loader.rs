@@ -19,7 +19,7 @@ use crate::server::locks::Lock;
 use crate::server::tables::{self, Row, Table, TableBusy};
 use crate::server::{self, global, process, settings};
 use crate::shared::record::{self, Record};
-use crate::shared::{self, databases, journal};
+use crate::shared::{self, databases, journal, outbox};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Freshness {
@@ -69,7 +69,7 @@ pub fn read_whole(store: &SharedStore) -> bool {
     Loader::open(store, None).is_ok_and(|loader| loader.load().is_continue())
 }
 
-/// A baseline entry from any of its three sources: the table, the queue and a standby's journal.
+/// A baseline entry from any of its sources: the table, the queue, and a standby's outbox and journal.
 struct Entry<'a> {
     role: &'a [u8],
     fingerprint: Option<Fingerprint>,
@@ -116,6 +116,7 @@ struct Loader<'a> {
     unwritten: Vec<(i64, Record)>,
     exceptions: Option<Table>,
     seals: Option<Table>,
+    reviews: Option<Table>,
     baselines: Option<Table>,
     /// The role that each stored name stands for.
     roles: HashMap<Vec<u8>, Oid>,
@@ -128,6 +129,7 @@ impl<'a> Loader<'a> {
         let open = |name| Table::open(tables::oid_of(name));
         let (exceptions, seals, baselines) =
             (open(c"exceptions")?, open(c"seals")?, open(c"baselines")?);
+        let reviews = open(c"point_reviews")?;
         let mut roles = HashMap::new();
         let _ = open(c"role_names")?.map(|names| {
             names.scan(|row| {
@@ -146,12 +148,13 @@ impl<'a> Loader<'a> {
         let database = global!(MyDatabaseId).to_u32();
         let queued = shared::get().queue.read(|queue| {
             queue.batch_by_content(|ticket, payload| {
-                ticket.database == database && !record::is_alert(payload)
+                ticket.database == database && record::is_for_journal(payload)
             })
         });
-        let unwritten = queued.records.iter().map(|queued| (queued.ticket, record::unpack(queued)));
+        let unsent = outbox::read(database).into_iter().flat_map(|parcel| parcel.records);
         let unwritten =
-            unwritten.chain(journal::read()).filter(|(ticket, _)| ticket.database == database);
+            record::unpack_all(&queued).into_iter().chain(unsent).chain(journal::read());
+        let unwritten = unwritten.filter(|(ticket, _)| ticket.database == database);
         let unwritten = unwritten.map(|(ticket, record)| (ticket.first_seen, record)).collect();
         let keys = HashSet::new();
         Ok(Self {
@@ -160,6 +163,7 @@ impl<'a> Loader<'a> {
             unwritten,
             exceptions,
             seals,
+            reviews,
             baselines,
             roles,
             keys,
@@ -250,9 +254,20 @@ impl<'a> Loader<'a> {
     }
 
     fn load_seals(&mut self, unwritten: &[(i64, Record)]) -> ControlFlow<()> {
-        for (_, record) in unwritten {
+        // A standby's own seal has no row to delete, so its review says that it was lifted.
+        let mut lifted = HashMap::new();
+        if let Some(reviews) = self.reviews.take() {
+            reviews.scan(|row| {
+                let role = self.role_named(row.name(c"login_role").unwrap_or_default());
+                let point = row.text(c"point").and_then(parse);
+                lifted.extend(point.map(|point| (role, point)).zip(row.time(c"unsealed_at")));
+                Continue(())
+            })?;
+        }
+        for (sealed_at, record) in unwritten {
             if let Record::Sealed(sealed) = record
                 && let Ok(point) = sealed.point.parse()
+                && lifted.get(&(sealed.role.into(), point)).is_none_or(|at| at <= sealed_at)
             {
                 self.add(sealed.role.into(), Rule::Seal(point));
             }

@@ -4,6 +4,8 @@ pub mod alert;
 pub mod judge;
 pub mod lessons;
 mod loader;
+pub mod outcome;
+pub mod paging;
 mod passes;
 mod patience;
 mod repeats;

@@ -51,6 +51,7 @@ pub fn policy_changed() {
     }
     SALT.set(None);
     EXPIRY.set(NEVER);
+    super::outcome::forget_saved();
     // SAFETY: only marks plans; the server calls it from invalidation callbacks too.
     unsafe { ResetPlanCache() };
 }

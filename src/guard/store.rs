@@ -10,7 +10,7 @@ use sqlguard_detect::{
 };
 
 use super::loader::{self, Freshness};
-use crate::server::settings::MEMORY_SIZE;
+use crate::server::settings::{BASELINE, BaselineSetting, MEMORY_SIZE};
 use crate::server::{self, Local, global};
 use crate::shared::record::{self, Learned, Record, Sealed};
 use crate::shared::{self, databases};
@@ -124,6 +124,10 @@ impl Store for SharedStore {
             statement: server::clip(&point.statement, MAX_SHAPE).into(),
             proof: proof.name().into(),
         };
-        record::enqueue(&Record::Sealed(sealed), 1);
+        // Under `auto` only known statements are cached, and a seal lets those pass anyway.
+        if record::enqueue(&Record::Sealed(sealed), 1) && BASELINE.get() == BaselineSetting::Compare
+        {
+            shared::get().databases.count_change_in(global!(MyDatabaseId));
+        }
     }
 }

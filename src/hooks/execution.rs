@@ -4,10 +4,11 @@ use std::ffi::{c_char, c_int};
 
 use pgrx::pg_sys::{self, PlannedStmt, ProcessUtilityContext, QueryDesc};
 
-use super::{attend, enforce, foreign_keys, is_active, is_transaction_control, memo, utility};
+use super::{attend, enforce, foreign_keys, is_active, is_transaction_control, memo};
+use super::{runs, setting_changes, utility};
 use crate::guard::judge::Arrival;
-use crate::guard::{lessons, session};
-use crate::server::{self, Local, global, settings};
+use crate::guard::{lessons, outcome, session};
+use crate::server::{self, Local, catalog, global, settings};
 
 static NEXT_EXECUTOR_START: Local<pg_sys::ExecutorStart_hook_type> = Local::new(None);
 static NEXT_UTILITY: Local<pg_sys::ProcessUtility_hook_type> = Local::new(None);
@@ -68,6 +69,21 @@ unsafe fn note_run(source: *const c_char) {
     }
 }
 
+/// A superuser can change that catalog as any table.
+#[inline]
+unsafe fn may_write_stored_settings(statement: &PlannedStmt) -> bool {
+    // A statement's target is its first table, unless a WITH has one too.
+    let candidates = match statement.commandType {
+        _ if statement.hasModifyingCTE => usize::MAX,
+        pg_sys::CmdType::CMD_SELECT => return false,
+        _ => 1,
+    };
+    // SAFETY: the caller passes a valid plan.
+    unsafe { server::items::<pg_sys::RangeTblEntry>(statement.rtable) }
+        .take(candidates)
+        .any(|table| table.relid == catalog::STORED_SETTINGS)
+}
+
 unsafe extern "C-unwind" fn executor_start(query: *mut QueryDesc, flags: c_int) {
     // SAFETY: the server passes a valid pointer, and this frame owns nothing.
     unsafe {
@@ -78,6 +94,12 @@ unsafe extern "C-unwind" fn executor_start(query: *mut QueryDesc, flags: c_int) 
         note_run((*query).sourceText);
         NEXT_EXECUTOR_START.get().unwrap_or(standard_ExecutorStart)(query, flags);
         foreign_keys::note_start(query);
+        if outcome::is_watching() {
+            runs::begin_query(query);
+        }
+        if may_write_stored_settings(&*(*query).plannedstmt) {
+            setting_changes::watch_stored();
+        }
     }
 }
 
@@ -105,6 +127,16 @@ unsafe extern "C-unwind" fn process_utility(
         if utility::prepare_for(command, is_top_level) == utility::Course::Skip {
             return;
         }
+        let watched = match outcome::is_watching() {
+            false => None,
+            true if is_transaction_control(command) => {
+                outcome::close_all();
+                None
+            }
+            true => runs::begin_command(&*statement, text),
+        };
+        // A command that commits may free its own nodes.
+        let tag = (*command).type_;
         let next = NEXT_UTILITY.get().unwrap_or(standard_ProcessUtility);
         next(
             statement,
@@ -116,5 +148,11 @@ unsafe extern "C-unwind" fn process_utility(
             receiver,
             completion,
         );
+        if tag == pg_sys::NodeTag::T_AlterSystemStmt {
+            setting_changes::after_alter_system();
+        }
+        if let Some(watched) = watched {
+            runs::end_command(watched, text, completion);
+        }
     }
 }

@@ -3,12 +3,13 @@
 //! The policy refuses most other attempts by their text. These hooks stop those that the text does
 //! not show: a computed name, a bind value, a stored function, a RESET ALL among other statements.
 
-use std::ffi::c_void;
+use std::ffi::CStr;
 
-use pgrx::pg_sys;
+use pgrx::pg_sys::GucSource;
 use sqlguard_detect::{Cause, Finding, Flag, Submission, identify};
 use sqlguard_shape::GuardUse;
 
+use super::setting_changes;
 use crate::guard::{alert, judge, session};
 use crate::server::report::{self, Rejection};
 use crate::server::{self, Local, global, process};
@@ -22,28 +23,33 @@ pub fn allow_stored_settings(allowed: bool) {
 }
 
 /// The check hook of every policy setting.
-pub unsafe extern "C-unwind" fn may_change<T>(
-    _value: *mut T,
-    _extra: *mut *mut c_void,
-    source: pg_sys::GucSource::Type,
-) -> bool {
-    use pg_sys::GucSource::PGC_S_TEST;
-    if source > PGC_S_TEST || (source == PGC_S_TEST && !MAY_STORE.get()) {
-        // SAFETY: this frame owns nothing, and a check hook may raise an error.
-        unsafe { refuse_unless_alone() };
+///
+/// # Safety
+/// `variable` is the setting's. As for [`report::raise`] otherwise.
+pub unsafe fn check<T: Copy>(name: &CStr, variable: *mut T, value: T, source: GucSource::Type) {
+    // SAFETY: as the caller promises.
+    unsafe {
+        match source {
+            GucSource::PGC_S_CLIENT => setting_changes::note_session(name, variable, value, true),
+            GucSource::PGC_S_TEST if MAY_STORE.get() => {}
+            GucSource::PGC_S_TEST.. => refuse_unless_alone(),
+            _ => {}
+        }
     }
-    true
 }
 
 /// RESET calls no check hook, so it is refused here, before the value changes.
 ///
 /// # Safety
-/// As for [`report::raise`].
-pub unsafe fn before_assignment() {
+/// As for `check`.
+pub unsafe fn before_assignment<T: Copy>(name: &CStr, variable: *mut T, value: T) {
     // A rollback runs outside a live transaction, and must meet no error.
     if !global!(debug_query_string).is_null() && super::IsTransactionState() && !is_reloading() {
         // SAFETY: as the caller promises.
-        unsafe { refuse_unless_alone() };
+        unsafe {
+            refuse_unless_alone();
+            setting_changes::note_session(name, variable, value, false);
+        }
     }
     session::policy_changed();
 }

@@ -6,11 +6,15 @@
 
 mod analysis;
 mod bodies;
+mod caught_errors;
+mod citus;
 mod execution;
 mod foreign_keys;
 mod lockdown;
 mod memo;
 mod probes;
+mod runs;
+mod setting_changes;
 mod settings;
 mod utility;
 
@@ -33,6 +37,7 @@ unsafe extern "C-unwind" {
 }
 
 pub fn install() {
+    caught_errors::install();
     // SAFETY: runs once, in the postmaster, before any hook can be called.
     unsafe {
         analysis::install();
@@ -59,7 +64,9 @@ unsafe fn enforce(text: &[u8], arrival: Arrival) -> bool {
     if !IsTransactionState() {
         return false;
     }
-    if let Some(rejection) = judge::guarded(|| judge::judge(text, arrival)) {
+    let verdict =
+        || if citus::was_judged_elsewhere(arrival) { None } else { judge::judge(text, arrival) };
+    if let Some(rejection) = judge::guarded(verdict) {
         // SAFETY: as the caller promises.
         unsafe { report::raise(rejection) };
     }

@@ -1,5 +1,5 @@
-//! Learns from failed statements. A stray quote seals its point, and a burst of failures from one
-//! role and client makes an alert.
+//! Learns from failed statements. A stray quote seals its point. It also makes an alert, as does a
+//! burst of failures from one role and client.
 //!
 //! An attack begins with statements that do not parse or analyse, and those reach no hook but the
 //! log's. That runs while an error is being reported, so nothing here reads a catalog or raises.
@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pgrx::pg_sys;
 use sqlguard_detect::context::broken_point;
-use sqlguard_detect::{BaselineMode, Proof};
+use sqlguard_detect::{BaselineMode, MAX_SHAPE, Proof};
 use sqlguard_shape::lexer::{LexemeKind, Lexer};
 use sqlguard_shape::{Outline, normalise};
 
@@ -16,18 +16,21 @@ use crate::guard::alert;
 use crate::guard::store::SharedStore;
 use crate::server::report::sqlstate;
 use crate::server::settings::{self, PROBE_BURST, REDACT};
-use crate::server::{self, global};
-use crate::shared::record::{self, Alert};
+use crate::server::{self, Local, global};
+use crate::shared::record::{self, Alert, Incident};
 use crate::shared::{self, databases};
 
 const WINDOW_SECONDS: u32 = 60;
 const MAX_SHOWN: usize = 4096;
-const SYNTAX_ERROR: &[u8; 5] = b"42601";
+pub const SYNTAX_ERROR: &[u8; 5] = b"42601";
 /// Bad syntax, column position, type, cast, table, column, function, role or type, and input value.
 const TELLING_ERRORS: [&[u8; 5]; 9] =
     [SYNTAX_ERROR, b"42P10", b"42804", b"42846", b"42P01", b"42703", b"42883", b"42704", b"22P02"];
 /// Scripts fail in bursts too, but on their DDL.
 const QUERY_VERBS: [&[u8]; 6] = [b"select", b"insert", b"update", b"delete", b"with", b"call"];
+
+/// The message and the text of the last error that `note_early` saw. It may reach the log too.
+static NOTED_EARLY: Local<Option<(i64, u64)>> = Local::new(None);
 
 /// # Safety
 /// `error` is being reported.
@@ -44,24 +47,22 @@ pub unsafe fn note_failure(error: &pg_sys::ErrorData) {
     if global!(MyProc).is_null() || !databases::seems_guarded() {
         return;
     }
-    if *code == SYNTAX_ERROR {
-        seal_broken_point(text);
+    let this_text = shared::get().keyer.bytes(text);
+    if *code == SYNTAX_ERROR && NOTED_EARLY.take() != Some((server::statement_start(), this_text)) {
+        // SAFETY: as the caller promises.
+        unsafe { note_broken_quote(text, error) };
     }
     if burst == 0 || !is_query(text) {
         return;
     }
 
     let shared = shared::get();
-    // SAFETY: this setting always exists, and its value is a C string.
-    let role = unsafe {
-        server::bytes(pg_sys::GetConfigOption(c"session_authorization".as_ptr(), true, false))
-    };
+    let role = &session_role();
     let incident = alert::incident("probe", role, dynamic);
     let source = (global!(MyDatabaseId).to_u32(), role, &incident.client_addr);
     let source = shared.keyer.bytes(&record::pack(&source));
     let (failures, last_text) = &shared.probes[source as usize % shared.probes.len()];
     // A faulty application repeats itself; a prober does not.
-    let this_text = shared.keyer.bytes(text);
     if last_text.swap(this_text, Relaxed) == this_text {
         return;
     }
@@ -78,14 +79,50 @@ pub unsafe fn note_failure(error: &pg_sys::ErrorData) {
     alert::publish(alert, if failures == burst { burst.into() } else { 1 });
 }
 
-fn seal_broken_point(text: &[u8]) {
-    if matches!(settings::policy().baseline, BaselineMode::Auto | BaselineMode::Compare) {
-        let store = SharedStore::default();
-        let role = store.login_role();
-        if let Some(point) = broken_point(text, server::dialect(), &role) {
-            role.seal(&point, Proof::BrokenQuote);
+/// For a syntax error in dynamic SQL, before it is known whether a handler will catch it.
+///
+/// # Safety
+/// `error` is valid.
+pub unsafe fn note_early(error: &pg_sys::ErrorData) {
+    if !global!(MyProc).is_null() && databases::seems_guarded() {
+        // SAFETY: as the caller promises.
+        unsafe {
+            let text = server::bytes(error.internalquery);
+            note_broken_quote(text, error);
+            NOTED_EARLY.set(Some((server::statement_start(), shared::get().keyer.bytes(text))));
         }
     }
+}
+
+/// If a stray quote broke a known statement, seals that point and raises an alert.
+unsafe fn note_broken_quote(text: &[u8], error: &pg_sys::ErrorData) {
+    if !matches!(settings::policy().baseline, BaselineMode::Auto | BaselineMode::Compare) {
+        return;
+    }
+    let store = SharedStore::default();
+    let role = store.login_role();
+    let Some(point) = broken_point(text, server::dialect(), &role) else { return };
+    role.seal(&point, Proof::BrokenQuote);
+
+    // SAFETY: the caller passes a valid report. Its context begins with the innermost frame.
+    let frame = unsafe { server::bytes(error.context) }.split(|&byte| byte == b'\n').next();
+    let incident = Incident {
+        point: Some(point.fingerprint.to_string()),
+        function: frame.and_then(alert::function_in).map(Into::into),
+        ..alert::incident("broken_quote", &session_role(), !error.internalquery.is_null())
+    };
+    let marked = server::clip(&point.statement, MAX_SHAPE);
+    let statement = if REDACT.get() { marked.clone() } else { server::clip(text, MAX_SHOWN) };
+    let alert = Alert {
+        statement: statement.into(),
+        point_statement: Some(marked.into()),
+        ..alert::about(incident)
+    };
+    alert::publish(alert, 1);
+}
+
+fn session_role() -> Vec<u8> {
+    settings::show(c"session_authorization")
 }
 
 fn is_query(text: &[u8]) -> bool {

@@ -5,21 +5,26 @@ use std::ffi::{CStr, c_int, c_void};
 use pgrx::guc::{GucContext, GucFlags, GucRegistry};
 use pgrx::pg_sys;
 
-use super::lockdown::{before_assignment, may_change};
+use super::lockdown;
 use crate::server::settings::*;
 
-/// The assign hook of a setting that decides what becomes of a statement.
-macro_rules! on_assignment {
-    ($setting:ident: $raw:ty) => {{
-        unsafe extern "C-unwind" fn assign(value: $raw, _extra: *mut c_void) {
+/// Defines a setting that decides what becomes of a statement, with the hooks that watch over it.
+macro_rules! define_policy {
+    ($define:ident($name:literal, $about:literal, $setting:ident: $raw:ty, $($rest:expr),*)) => {{
+        unsafe extern "C-unwind" fn check(value: *mut $raw, _: *mut *mut c_void, source: pg_sys::GucSource::Type) -> bool {
             // SAFETY: the variable is this process's own, and this frame owns nothing.
+            unsafe { lockdown::check($name, $setting.as_ptr(), *value, source) };
+            true
+        }
+        unsafe extern "C-unwind" fn assign(value: $raw, _: *mut c_void) {
+            // SAFETY: as above.
             unsafe {
                 if value != *$setting.as_ptr() {
-                    before_assignment();
+                    lockdown::before_assignment($name, $setting.as_ptr(), value);
                 }
             }
         }
-        Some(assign)
+        GucRegistry::$define($name, $about, c"", &$setting, $($rest,)* Some(check), Some(assign), None)
     }};
 }
 
@@ -28,87 +33,48 @@ pub fn define() {
     let hidden = GucFlags::SUPERUSER_ONLY;
     // SAFETY: each hook has the type that its kind of setting asks for.
     unsafe {
-        GucRegistry::define_enum_guc_with_hooks(
+        define_policy!(define_enum_guc_with_hooks(
             c"sqlguard.mode",
             c"Whether flagged statements are logged or rejected.",
-            c"",
-            &MODE,
-            Suset,
-            hidden,
-            Some(may_change::<c_int>),
-            on_assignment!(MODE: c_int),
-            None,
-        );
-        GucRegistry::define_float_guc_with_hooks(
+            MODE: c_int,
+            Suset, hidden
+        ));
+        define_policy!(define_float_guc_with_hooks(
             c"sqlguard.threshold",
             c"Scores at or above this are flagged.",
-            c"",
-            &THRESHOLD,
-            0.0,
-            1.0,
-            Suset,
-            hidden,
-            Some(may_change::<f64>),
-            on_assignment!(THRESHOLD: f64),
-            None,
-        );
-        GucRegistry::define_enum_guc_with_hooks(
+            THRESHOLD: f64,
+            0.0, 1.0, Suset, hidden
+        ));
+        define_policy!(define_enum_guc_with_hooks(
             c"sqlguard.baseline",
             c"How each role's own statements are learned and used.",
-            c"",
-            &BASELINE,
-            Suset,
-            hidden,
-            Some(may_change::<c_int>),
-            on_assignment!(BASELINE: c_int),
-            None,
-        );
-        GucRegistry::define_enum_guc_with_hooks(
+            BASELINE: c_int,
+            Suset, hidden
+        ));
+        define_policy!(define_enum_guc_with_hooks(
             c"sqlguard.on_failure",
             c"What block mode does with a statement that could not be judged because the guard failed.",
-            c"",
-            &ON_FAILURE,
-            Suset,
-            hidden,
-            Some(may_change::<c_int>),
-            on_assignment!(ON_FAILURE: c_int),
-            None,
-        );
-        GucRegistry::define_bool_guc_with_hooks(
+            ON_FAILURE: c_int,
+            Suset, hidden
+        ));
+        define_policy!(define_bool_guc_with_hooks(
             c"sqlguard.redact",
             c"Keeps literals and comments out of alerts.",
-            c"",
-            &REDACT,
-            Suset,
-            hidden,
-            Some(may_change::<bool>),
-            on_assignment!(REDACT: bool),
-            None,
-        );
-        GucRegistry::define_int_guc_with_hooks(
+            REDACT: bool,
+            Suset, hidden
+        ));
+        define_policy!(define_int_guc_with_hooks(
             c"sqlguard.timeout",
             c"How long a statement waits for each answer from the scorer.",
-            c"",
-            &TIMEOUT,
-            1,
-            600_000,
-            Suset,
-            hidden | GucFlags::UNIT_MS,
-            Some(may_change::<c_int>),
-            on_assignment!(TIMEOUT: c_int),
-            None,
-        );
-        GucRegistry::define_bool_guc_with_hooks(
+            TIMEOUT: c_int,
+            1, 600_000, Suset, hidden | GucFlags::UNIT_MS
+        ));
+        define_policy!(define_bool_guc_with_hooks(
             c"sqlguard.dry_run",
             c"Logs the statements that block mode would reject, and lets them run.",
-            c"",
-            &DRY_RUN,
-            Sighup,
-            hidden,
-            None,
-            on_assignment!(DRY_RUN: bool),
-            None,
-        );
+            DRY_RUN: bool,
+            Sighup, hidden
+        ));
     }
     let number = |name: &'static CStr,
                   about: &'static CStr,
@@ -206,6 +172,22 @@ pub fn define() {
         c"",
         &RUNTIME_LIBRARY,
         Postmaster,
+        hidden,
+    );
+    GucRegistry::define_string_guc(
+        c"sqlguard.tags",
+        c"Keys of the sqlcommenter tags that alerts keep.",
+        c"",
+        &TAGS,
+        Sighup,
+        hidden,
+    );
+    GucRegistry::define_string_guc(
+        c"sqlguard.primary_conninfo",
+        c"How a standby connects to its primary, to store its alerts and what it learns.",
+        c"",
+        &PRIMARY_CONNINFO,
+        Sighup,
         hidden,
     );
     // SAFETY: takes a C string.

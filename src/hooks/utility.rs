@@ -1,10 +1,10 @@
 //! Utility commands that concern the guard itself.
 
 use pgrx::pg_sys::{self, AlterTableType, Node, NodeTag, ObjectType};
-use pgrx::prelude::*;
 
-use super::{attend, lockdown};
-use crate::server::{self, SCHEMA, global};
+use super::{attend, citus, lockdown, setting_changes};
+use crate::server::catalog::SETTING_PREFIX;
+use crate::server::{self, SCHEMA, global, report};
 use crate::shared::databases::{self, Change};
 
 #[derive(PartialEq)]
@@ -20,11 +20,25 @@ pub unsafe fn prepare_for(command: *mut Node, is_top_level: bool) -> Course {
     // SAFETY: each node has the type that its tag names.
     unsafe {
         match (*command).type_ {
-            NodeTag::T_AlterDatabaseSetStmt if is_top_level => {
-                allow_restoring((*command.cast::<pg_sys::AlterDatabaseSetStmt>()).dbname);
+            NodeTag::T_AlterDatabaseSetStmt => {
+                let command = &*command.cast::<pg_sys::AlterDatabaseSetStmt>();
+                prepare_to_store(&*command.setstmt, command.dbname, is_top_level);
             }
-            NodeTag::T_AlterRoleSetStmt if is_top_level => {
-                allow_restoring((*command.cast::<pg_sys::AlterRoleSetStmt>()).database);
+            NodeTag::T_AlterRoleSetStmt => {
+                let command = &*command.cast::<pg_sys::AlterRoleSetStmt>();
+                prepare_to_store(&*command.setstmt, command.database, is_top_level);
+            }
+            NodeTag::T_AlterSystemStmt => setting_changes::before_alter_system(),
+            NodeTag::T_CreateExtensionStmt | NodeTag::T_DropOwnedStmt => {
+                setting_changes::watch_extension()
+            }
+            NodeTag::T_DropStmt
+                if matches!(
+                    (*command.cast::<pg_sys::DropStmt>()).removeType,
+                    ObjectType::OBJECT_EXTENSION | ObjectType::OBJECT_SCHEMA
+                ) =>
+            {
+                setting_changes::watch_extension();
             }
             NodeTag::T_RenameStmt
                 if (*command.cast::<pg_sys::RenameStmt>()).renameType
@@ -48,27 +62,33 @@ pub unsafe fn prepare_for(command: *mut Node, is_top_level: bool) -> Course {
 
 /// `pg_restore --create` sends all of a new database's settings as one query, from within it and
 /// before it has the extension. Nothing is guarded there yet, so nothing can be switched off.
-unsafe fn allow_restoring(database: *const std::ffi::c_char) {
-    if !database.is_null() {
-        attend(|| {
-            // SAFETY: the name is a C string, and a utility command runs in a transaction.
-            let named = unsafe { pg_sys::get_database_oid(database, true) };
-            lockdown::allow_stored_settings(
-                named == global!(MyDatabaseId) && !databases::is_guarded(),
-            );
-        });
+/// Citus copies stored settings to its workers, in long queries and through functions.
+unsafe fn prepare_to_store(
+    setting: &pg_sys::VariableSetStmt,
+    database: *const std::ffi::c_char,
+    is_top_level: bool,
+) {
+    // SAFETY: the name is a C string, or null for RESET ALL.
+    let name = unsafe { server::bytes(setting.name) };
+    if name.iter().zip(SETTING_PREFIX).all(|(one, other)| one.eq_ignore_ascii_case(other)) {
+        setting_changes::watch_stored();
     }
+    attend(|| {
+        // SAFETY: the name is a C string, and a utility command runs in a transaction.
+        let is_here =
+            || unsafe { pg_sys::get_database_oid(database, true) } == global!(MyDatabaseId);
+        let is_restored =
+            is_top_level && !database.is_null() && is_here() && !databases::is_guarded();
+        lockdown::allow_stored_settings(is_restored || citus::is_from_node());
+    });
 }
 
 fn warn_of_publication() {
     if databases::is_guarded() {
-        pg_sys::panic::ErrorReport::new(
-            PgSqlErrorCode::ERRCODE_WARNING,
+        report::warn(
             "a publication FOR ALL TABLES includes the tables of pg_sqlguard",
-            "pg_sqlguard",
-        )
-        .set_hint("Install the same version of pg_sqlguard on each subscriber, or publish by table or schema.")
-        .report(PgLogLevel::WARNING);
+            "Install the same version of pg_sqlguard on each subscriber, or publish by table or schema.",
+        );
     }
 }
 

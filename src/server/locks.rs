@@ -15,12 +15,17 @@ pub enum Lock {
     Model,
     /// For reading this database's tables into the memory.
     Loader,
+    /// For storing records in this database's tables. Two that stored at once could deadlock.
+    Storing,
 }
 
 impl Lock {
     fn tag(self) -> LOCKTAG {
-        let database =
-            if matches!(self, Self::Loader) { global!(MyDatabaseId).to_u32() } else { 0 };
+        let database = if matches!(self, Self::Loader | Self::Storing) {
+            global!(MyDatabaseId).to_u32()
+        } else {
+            0
+        };
         LOCKTAG {
             locktag_field1: 0,
             locktag_field2: u32::from_be_bytes(*b"SQLG"),
@@ -34,6 +39,11 @@ impl Lock {
     pub fn take(self) {
         // SAFETY: the tag is complete.
         unsafe { pg_sys::LockAcquire(&self.tag(), EXCLUSIVE, matches!(self, Self::Writer), false) };
+    }
+
+    /// Takes it until the transaction ends, unless someone else holds it.
+    pub fn try_take(self) -> bool {
+        try_take(&self.tag(), EXCLUSIVE)
     }
 
     /// Runs `work` with the lock held, unless someone else holds it.

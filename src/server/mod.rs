@@ -1,5 +1,6 @@
 //! The lowest layer: safe ways into the server's globals and routines.
 
+pub mod catalog;
 pub mod command;
 pub mod files;
 pub mod locks;
@@ -10,6 +11,7 @@ pub mod tables;
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
+use std::sync::LazyLock;
 
 use pgrx::pg_sys;
 use sqlguard_shape::Dialect;
@@ -118,6 +120,26 @@ pub fn client_address() -> Option<String> {
         let text: &CStr = pgrx::direct_function_call(pg_sys::inet_out, &[Some(address)])?;
         Some(text.to_string_lossy().into_owned())
     }
+}
+
+/// Without the port that a pooler adds, which would keep one client's alerts from folding.
+pub fn application_name() -> Vec<u8> {
+    // SAFETY: a setting's value, which lives until it is next set.
+    sqlguard_origin::without_client_port(unsafe { bytes(global!(application_name)) }).to_vec()
+}
+
+/// As `%c` gives it in `log_line_prefix`.
+pub fn session_id() -> String {
+    format!("{:x}.{:x}", global!(MyStartTime), global!(MyProcPid))
+}
+
+/// This server's host and port. `cluster_name` would not do: Patroni gives all members the same.
+pub fn name() -> &'static str {
+    static NAME: LazyLock<String> = LazyLock::new(|| {
+        let host = rustix::system::uname().nodename().to_bytes().escape_ascii().to_string();
+        format!("{host}:{}", settings::show(c"port").escape_ascii())
+    });
+    &NAME
 }
 
 /// The items of a list of nodes.

@@ -8,16 +8,34 @@ use pgrx::{check_for_interrupts, pg_sys};
 use super::{Local, global};
 
 static IS_OWN_WORKER: Local<bool> = Local::new(false);
+/// A backend is doing a writer's work for a moment.
+static STANDS_IN: Local<bool> = Local::new(false);
 
 pub fn is_own_worker() -> bool {
     IS_OWN_WORKER.get()
+}
+
+pub fn is_writer() -> bool {
+    IS_OWN_WORKER.get() || STANDS_IN.get()
+}
+
+/// Runs the guard's own SQL as a writer does: unjudged, and not recorded as anyone's change.
+pub fn as_writer<R>(work: impl FnOnce() -> R) -> R {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            STANDS_IN.set(self.0);
+        }
+    }
+    let _restore = Restore(STANDS_IN.replace(true));
+    work()
 }
 
 /// Whether nothing that this process runs is judged. Single-user mode is the way back in after a
 /// lock-out, and has no workers.
 #[inline]
 pub fn is_exempt() -> bool {
-    IS_OWN_WORKER.get()
+    is_writer()
         || !global!(IsUnderPostmaster)
         || global!(IsBinaryUpgrade)
         || global!(creating_extension)
@@ -89,13 +107,16 @@ pub fn begin_worker() {
     }
 }
 
-pub fn reload_settings() {
+/// Says whether a reload was asked for.
+pub fn reload_settings() -> bool {
     // SAFETY: called between a worker's transactions.
     unsafe {
-        if (&raw const pg_sys::ConfigReloadPending).read_volatile() != 0 {
+        let is_pending = (&raw const pg_sys::ConfigReloadPending).read_volatile() != 0;
+        if is_pending {
             pg_sys::ConfigReloadPending = 0;
             pg_sys::ProcessConfigFile(pg_sys::GucContext::PGC_SIGHUP);
         }
+        is_pending
     }
 }
 

@@ -94,6 +94,13 @@ pub fn log(message: impl Into<Vec<u8>>) {
     }
 }
 
+/// Tells the client.
+pub fn warn(message: &'static str, hint: &'static str) {
+    pg_sys::panic::ErrorReport::new(pgrx::PgSqlErrorCode::ERRCODE_WARNING, message, "pg_sqlguard")
+        .set_hint(hint)
+        .report(pgrx::PgLogLevel::WARNING);
+}
+
 unsafe fn finish() {
     // SAFETY: the caller has started a report.
     unsafe {

@@ -59,7 +59,7 @@ impl Table {
         }
     }
 
-    /// Waits for its lock. Only its short values may be read.
+    /// Waits for its lock.
     pub fn open_catalog(oid: Oid) -> Self {
         // SAFETY: the caller is in a live transaction, and the catalog exists.
         Self { relation: unsafe { pg_sys::table_open(oid, READ) }, toast: Vec::new() }
@@ -132,6 +132,26 @@ impl Row<'_> {
 
     pub fn oid(&self, column: &CStr) -> Option<Oid> {
         self.datum(column, pg_sys::OIDOID).map(|value| Oid::from(value.value() as u32))
+    }
+
+    pub fn is_true(&self, column: &CStr) -> bool {
+        self.datum(column, pg_sys::BOOLOID).is_some_and(|value| value.value() != 0)
+    }
+
+    pub fn texts(&self, column: &CStr) -> Vec<Vec<u8>> {
+        // SAFETY: the type was checked, and text has the layout of bytea.
+        let array: Option<pgrx::Array<&[u8]>> = self
+            .datum(column, pg_sys::TEXTARRAYOID)
+            .and_then(|value| unsafe { pgrx::FromDatum::from_datum(value, false) });
+        array.iter().flat_map(|array| array.iter().flatten()).map(<[u8]>::to_vec).collect()
+    }
+
+    /// Whether the current transaction wrote the row.
+    pub fn is_own(&self) -> bool {
+        // SAFETY: the tuple is the scan's current one, and came from a table.
+        unsafe {
+            pg_sys::TransactionIdIsCurrentTransactionId((*(*self.1).t_data).t_choice.t_heap.t_xmin)
+        }
     }
 
     pub fn integer(&self, column: &CStr) -> Option<i32> {

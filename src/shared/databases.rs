@@ -4,13 +4,13 @@
 //! an invalidation message, which a standby replays and its recorder hears.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 
 use bytemuck::Zeroable;
 use pgrx::pg_sys::{self, Oid, XactEvent};
 use pgrx::prelude::*;
 
-use crate::server::{Local, SCHEMA, global};
+use crate::server::{Local, SCHEMA, catalog, global};
 
 /// Marks a slot whose database is gone. A slot that was never used holds 0.
 const VACATED: u32 = u32::MAX;
@@ -20,6 +20,8 @@ pub struct Database {
     oid: AtomicU32,
     /// The extension's schema, as a backend last saw it.
     schema: AtomicU32,
+    /// As a backend last saw it, for where no catalog can be read.
+    name: [AtomicU8; 64],
     changes: AtomicU64,
     /// The `Stamp::revision` that the memory mirrors, or 0 if it never has.
     pub loaded: AtomicU64,
@@ -97,7 +99,7 @@ impl Databases {
         self.news.fetch_add(1, SeqCst);
     }
 
-    fn count_change_in(&self, database: Oid) {
+    pub fn count_change_in(&self, database: Oid) {
         self.find(database).map_or(&self.changes, |slot| &slot.changes).fetch_add(1, SeqCst);
         self.news.fetch_add(1, SeqCst);
     }
@@ -106,6 +108,10 @@ impl Databases {
 impl Database {
     pub fn is_guarded(&self) -> bool {
         self.schema.load(Relaxed) != 0
+    }
+
+    pub fn name(&self) -> Vec<u8> {
+        self.name.iter().map(|byte| byte.load(Relaxed)).take_while(|&byte| byte != 0).collect()
     }
 }
 
@@ -167,6 +173,10 @@ fn look_for_extension() -> bool {
     {
         here().loaded.store(0, SeqCst);
         databases.count_change_in(database);
+    }
+    if guarded {
+        let name = catalog::database_name(database).into_iter().chain([0]);
+        here().name.iter().zip(name).for_each(|(place, byte)| place.store(byte, Relaxed));
     }
     GUARDED.set(Some(guarded));
     guarded

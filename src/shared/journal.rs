@@ -1,6 +1,7 @@
-//! The durable copy of what a standby learns, since it cannot write to the tables.
+//! The durable copy of what a standby learns while it has no way to the tables.
 //!
-//! The recorder appends to it, and hands it to the writers after a promotion.
+//! The recorder appends to it, and hands it to the writers after a promotion or once
+//! `sqlguard.primary_conninfo` is set.
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Write};

@@ -60,6 +60,7 @@ fn lay_out(base: *mut u8) -> (usize, impl FnOnce(Keyer, *mut pg_sys::LWLockPadde
     let doorbells = carver.take::<Doorbell>(2);
     let lacks_slot = carver.take::<AtomicBool>(1);
     let databases = carver.take::<Databases>(1);
+    let server_policy = carver.take::<super::ServerPolicy>(1);
     let counters = carver.take::<Counters>(backends);
     let waiting = carver.take::<AtomicU64>(backends.div_ceil(64));
     let scorer = carver.take::<Health>(1);
@@ -89,6 +90,7 @@ fn lay_out(base: *mut u8) -> (usize, impl FnOnce(Keyer, *mut pg_sys::LWLockPadde
             role_lines: &*role_lines,
             probes: &*probes,
             databases: &(*databases)[0],
+            server_policy: &(*server_policy)[0],
         }
     };
     (carver.used, assemble)
@@ -142,5 +144,6 @@ unsafe extern "C-unwind" fn start() {
     };
     SHARED.set(Some(Box::leak(Box::new(shared))));
     get().model.load_stored();
+    get().server_policy.publish();
     saved_queue::restore_and_save_at_exit();
 }

@@ -5,14 +5,17 @@
 //! interrupt. None is taken while another is held.
 
 mod behind_lock;
+pub mod change;
 mod counters;
 pub mod databases;
 pub mod health;
 pub mod journal;
 mod layout;
 pub mod model_store;
+pub mod outbox;
 pub mod record;
 mod saved_queue;
+mod server_policy;
 
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
@@ -27,6 +30,7 @@ use databases::Databases;
 use health::{Doorbell, Health};
 pub use layout::install;
 use model_store::ModelStore;
+use server_policy::ServerPolicy;
 
 use crate::server::{Local, process};
 
@@ -53,6 +57,7 @@ pub struct Shared {
     /// Failures in the last minute, and the hash of the last text, for each role and client.
     pub probes: &'static [(WindowCounter, AtomicU64)],
     pub databases: &'static Databases,
+    pub server_policy: &'static ServerPolicy,
 }
 
 static SHARED: Local<Option<&'static Shared>> = Local::new(None);

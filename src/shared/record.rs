@@ -3,15 +3,18 @@
 //! Records that wait at a shutdown are saved as JSON, and the next release must read them: a new
 //! field needs a default. A field has the name of the column that it is written to.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::sync::atomic::Ordering::Relaxed;
 
 use pgrx::pg_sys;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
+use sqlguard_origin::Tags;
 use sqlguard_state::{Batch, Queued, Ticket};
 
 use super::Counter;
+use super::change::Change;
 use crate::server::{self, global};
 
 #[derive(Serialize, Deserialize)]
@@ -21,10 +24,22 @@ pub enum Record {
     /// Only calls a writer, which follows renamed roles before each batch.
     Renamed,
     Sealed(Sealed),
+    Outcome(Box<Outcome>),
+    Change(Box<Change>),
 }
 
+impl Record {
+    /// Whether it is something that the memory holds.
+    pub fn is_lesson(&self) -> bool {
+        matches!(self, Self::Learned(_) | Self::Sealed(_))
+    }
+}
+
+/// An alert lists no more tables than this.
+pub const MAX_RELATIONS: usize = 200;
+
 /// Alerts that agree in all of this fold into one.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Incident {
     pub action: String,
     pub cause: String,
@@ -35,6 +50,8 @@ pub struct Incident {
     pub origin: String,
     pub function: Option<ByteBuf>,
     pub fingerprint: Option<String>,
+    pub point: Option<String>,
+    pub server: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -48,7 +65,23 @@ pub struct Alert {
     pub known_statement: Option<ByteBuf>,
     pub specimen: Option<ByteBuf>,
     pub shape_version: u32,
-    pub point: Option<String>,
+    pub point_statement: Option<ByteBuf>,
+    pub pid: Option<i32>,
+    pub session_id: Option<String>,
+    pub tags: Option<Tags>,
+    /// These three sum up its outcomes. `failed` is 0 at first for a text that is let run.
+    pub failed: Option<i64>,
+    pub rows: Option<i64>,
+    pub relations: Option<BTreeSet<ByteBuf>>,
+}
+
+/// What became of a flagged text that was let run, or of one of its statements.
+#[derive(Serialize, Deserialize)]
+pub struct Outcome {
+    pub incident: Incident,
+    pub has_failed: bool,
+    pub rows: Option<i64>,
+    pub relations: Vec<ByteBuf>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -78,6 +111,10 @@ pub fn pack(value: &impl Serialize) -> Vec<u8> {
 
 pub fn unpack(queued: &Queued) -> Record {
     postcard::from_bytes(&queued.payload).expect("the queue holds only packed records")
+}
+
+pub fn unpack_all(batch: &Batch) -> Vec<(Ticket, Record)> {
+    batch.records.iter().map(|queued| (queued.ticket, unpack(queued))).collect()
 }
 
 /// JSON in the database's encoding, which need not be UTF-8.
@@ -122,6 +159,13 @@ pub fn enqueue_for(database: u32, record: &Record, count: i64, now: i64) -> bool
         }
         Record::Renamed => (Vec::new(), Vec::new()),
         Record::Sealed(sealed) => (pack(sealed), pack(&sealed.role)),
+        // Each has a share of its own, so that neither can crowd out the role's alerts.
+        Record::Outcome(outcome) => {
+            (pack(record), pack(&("outcome", &outcome.incident.login_role)))
+        }
+        Record::Change(change) => {
+            (pack(record), pack(&("change", &change.action, &change.changed_by)))
+        }
     };
     let [key, owner] = [identity, role].map(|part| shared.keyer.bytes(&pack(&(database, part))));
     let ticket = Ticket { key, database, owner, count, first_seen: now, last_seen: now };
@@ -131,12 +175,12 @@ pub fn enqueue_for(database: u32, record: &Record, count: i64, now: i64) -> bool
     let (queued, was_waiting) = shared.queue.write(|queue| {
         let was_waiting = queue.tickets().any(|ticket| ticket.database == database);
         let mut queued = queue.add(ticket, &payload, is_held_up);
-        // Nothing takes a standby's alerts from the queue, so the owner's older half makes way.
-        if !queued && is_standby && matches!(record, Record::Alert(_)) {
+        // A standby's alerts may never be taken from the queue, so the owner's older half makes way.
+        if !queued && is_standby && !is_for_journal(&payload) {
             let mut older = queue.batch(|other| other.owner == owner);
             older.records.truncate(older.records.len().div_ceil(2));
             queue.remove(&older);
-            shared.count(Counter::AlertsDropped, older.events());
+            shared.count(Counter::AlertsDropped, alert_events(&older));
             queued = queue.add(ticket, &payload, is_held_up);
         }
         (queued, was_waiting)
@@ -152,8 +196,14 @@ pub fn is_for(database: pg_sys::Oid) -> impl Fn(&Ticket) -> bool {
 }
 
 /// Whether a packed record is an alert. Its first byte is the number of its variant.
-pub fn is_alert(payload: &[u8]) -> bool {
+fn is_alert(payload: &[u8]) -> bool {
     payload[0] == 0
+}
+
+/// Whether a standby that sends nothing to its primary keeps it in the journal: `Learned`, `Renamed`
+/// and `Sealed`.
+pub fn is_for_journal(payload: &[u8]) -> bool {
+    (1..=3).contains(&payload[0])
 }
 
 pub fn alert_events(batch: &Batch) -> u64 {

@@ -34,8 +34,7 @@ unsafe extern "C-unwind" fn save(code: i32, _argument: pg_sys::Datum) {
     // After a crash the memory cannot be trusted, and after an immediate stop its lock may be held.
     let batch = (code == 0).then(|| shared::get().queue.try_read(|queue| queue.batch(|_| true)));
     let Some(batch) = batch.flatten() else { return };
-    let saved: Vec<_> =
-        batch.records.iter().map(|queued| (queued.ticket, record::unpack(queued))).collect();
+    let saved = record::unpack_all(&batch);
     if !saved.is_empty()
         && let Err(error) = serde_json::to_vec(&saved)
             .map_err(Into::into)

@@ -4,9 +4,12 @@
 //! connected worker would make DROP DATABASE fail, and one for each database would use up the worker
 //! slots. So a launcher, connected to none, starts one short-lived writer at a time.
 
+mod configuration;
+pub mod delivery;
 mod launcher;
 mod scorer;
 mod standby;
+pub mod storing;
 mod writer;
 
 pub fn register() {

@@ -4,7 +4,7 @@ use pgrx::bgworkers::BackgroundWorker;
 use pgrx::pg_sys::{self, Datum, Oid};
 use sqlguard_state::Ticket;
 
-use crate::server::report;
+use crate::server::{self, report, settings};
 use crate::shared::databases::Signal;
 use crate::shared::record::{self, Record};
 use crate::shared::{self, journal};
@@ -34,8 +34,18 @@ unsafe extern "C-unwind" {
 }
 
 impl Standby {
-    /// Hears of the primary's changes, and saves what this server has learned.
-    pub fn follow(&mut self) {
+    /// Hears of the primary's changes, and keeps what this server learns safe until it can be stored.
+    pub fn keep_up(&mut self) {
+        if server::in_recovery() {
+            self.listen();
+        } else if std::mem::take(&mut self.is_listening) {
+            // The last changes may have been replayed after the last look.
+            shared::get().databases.count(Signal::Change);
+        }
+        if settings::can_store() { self.hand_over() } else { self.write_journal() }
+    }
+
+    fn listen(&mut self) {
         if !std::mem::replace(&mut self.is_listening, true) {
             // SAFETY: the callback only adds to counters.
             unsafe { pg_sys::CacheRegisterRelcacheCallback(Some(on_invalidation), 0.into()) };
@@ -44,16 +54,18 @@ impl Standby {
         }
         // The start of a transaction takes in the messages that have come.
         BackgroundWorker::transaction(|| ());
+    }
 
+    fn write_journal(&mut self) {
+        self.backlog = None;
         let queue = &shared::get().queue;
         let clock = queue.read(|queue| queue.clock());
         if clock == self.journalled_until {
             return;
         }
-        let batch =
-            queue.read(|queue| queue.batch_by_content(|_, payload| !record::is_alert(payload)));
-        let records: Vec<_> =
-            batch.records.iter().map(|queued| (queued.ticket, record::unpack(queued))).collect();
+        let batch = queue
+            .read(|queue| queue.batch_by_content(|_, payload| record::is_for_journal(payload)));
+        let records = record::unpack_all(&batch);
         match if records.is_empty() { Ok(()) } else { journal::append(&records) } {
             Ok(()) => {
                 queue.write(|queue| queue.remove(&batch));
@@ -66,12 +78,8 @@ impl Standby {
         }
     }
 
-    /// On a primary, moves any journal to the queue as room comes free.
-    pub fn hand_over(&mut self) {
-        if std::mem::take(&mut self.is_listening) {
-            // The last changes may have been replayed after the last look.
-            shared::get().databases.count(Signal::Change);
-        }
+    /// Moves any journal to the queue as room comes free.
+    fn hand_over(&mut self) {
         let backlog = self.backlog.get_or_insert_with(|| journal::read().collect());
         if backlog.is_empty() {
             return;

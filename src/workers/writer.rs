@@ -1,24 +1,20 @@
-//! Writes one database's queued records into its tables, and leaves.
+//! Writes one database's queued records into its tables, or sends them to the primary, and leaves.
 
 use std::ffi::CStr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use pgrx::bgworkers::BackgroundWorker;
-use pgrx::datum::DatumWithOid;
-use pgrx::pg_sys::{BuiltinOid, Oid};
+use pgrx::pg_sys::Oid;
 use pgrx::prelude::*;
-use pgrx::spi::SpiResult;
-use sqlguard_state::Batch;
 
-use crate::server::locks::{self, Lock};
-use crate::server::{process, tables};
-use crate::shared::databases::{self, Signal};
-use crate::shared::record::{self, Record, json_for_server};
-use crate::shared::{self, Counter};
+use super::{delivery, storing};
+use crate::server::locks::Lock;
+use crate::server::{self, process, settings};
+use crate::shared::{self, Counter, databases, outbox, record};
 
-/// Asks a writer to prune as well.
-pub const PRUNE: &str = "prune";
+/// Asks a writer to prune as well, or on a standby to greet the primary.
+pub const UPKEEP: &str = "upkeep";
 /// How long it gathers further records before it writes again or leaves.
 const LINGER: Duration = Duration::from_millis(50);
 /// After this, other databases get their turn.
@@ -47,11 +43,6 @@ const OWN_SETTINGS: &[(&CStr, &CStr)] = &[
     (c"timezone", c"GMT"),
 ];
 
-/// A restore or a subscription may have brought rows with ids that the sequence has yet to give.
-const CATCH_UP_SEQUENCE: &str = "SELECT setval('sqlguard.alerts_id_seq', id)
-    FROM (SELECT max(id) AS id FROM sqlguard.alerts) alerts, sqlguard.alerts_id_seq
-    WHERE id >= last_value + is_called::int";
-
 #[pg_guard]
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn sqlguard_writer_main(database: pg_sys::Datum) {
@@ -77,7 +68,21 @@ pub extern "C-unwind" fn sqlguard_writer_main(database: pg_sys::Datum) {
     // A restarted launcher could start a second writer beside this one.
     BackgroundWorker::transaction(|| Lock::Writer.take());
     shared.writer.claim();
-    let (started, mut unannounced) = (Instant::now(), Vec::new());
+    // This gives the database its slot, in which all can see whether it is guarded.
+    let is_guarded = BackgroundWorker::transaction(databases::is_guarded);
+    databases::here();
+    let does_upkeep = BackgroundWorker::get_extra() == UPKEEP;
+    if !is_guarded {
+        discard(database);
+    } else if !server::in_recovery() {
+        write(database, does_upkeep);
+    } else if settings::can_store() {
+        delivery::send_waiting(does_upkeep);
+    }
+}
+
+fn write(database: Oid, prunes: bool) {
+    let (started, mut unannounced) = (Instant::now(), delivery::receive_own());
     while started.elapsed() < STINT {
         let written = write_waiting(database, &mut unannounced);
         announce(&mut unannounced);
@@ -88,7 +93,7 @@ pub extern "C-unwind" fn sqlguard_writer_main(database: pg_sys::Datum) {
             process::wait(LINGER);
         }
     }
-    if BackgroundWorker::get_extra() == PRUNE {
+    if prunes {
         BackgroundWorker::transaction(|| {
             if databases::is_guarded() {
                 Spi::run("SELECT sqlguard.prune()").unwrap();
@@ -121,7 +126,10 @@ pub fn discard(database: Oid) {
         queue.remove(&batch);
         batch
     });
-    shared.count(Counter::AlertsDropped, record::alert_events(&batch));
+    let parcel = outbox::read(database.to_u32());
+    outbox::remove(database.to_u32());
+    let unsent = parcel.map_or(0, |parcel| parcel.alert_events());
+    shared.count(Counter::AlertsDropped, record::alert_events(&batch) + unsent);
 }
 
 /// Returns how many records it wrote, and adds the ids of new alerts to `added`.
@@ -132,7 +140,15 @@ fn write_waiting(database: Oid, added: &mut Vec<i64>) -> usize {
         if !databases::is_guarded() {
             return None;
         }
-        let ids = insert(&batch).unwrap();
+        // A standby's delivery may take longer than `lock_timeout`.
+        let asked = Instant::now();
+        while !Lock::Storing.try_take() {
+            if asked.elapsed() > STINT {
+                Lock::Storing.take();
+            }
+            process::wait(Duration::from_millis(2));
+        }
+        let ids = storing::store(&record::unpack_all(&batch)).unwrap();
         // A termination between the commit and the removal would have the batch written twice.
         // SAFETY: as HOLD_INTERRUPTS does.
         unsafe { pg_sys::InterruptHoldoffCount += 1 };
@@ -153,75 +169,15 @@ fn write_waiting(database: Oid, added: &mut Vec<i64>) -> usize {
     batch.records.len()
 }
 
-/// Returns the ids of the new alerts.
-fn insert(batch: &Batch) -> SpiResult<Vec<i64>> {
-    Spi::connect_mut(|client| {
-        let (mut plans, mut ids) = ([None, None, None], Vec::new());
-        if batch.records.is_empty() {
-            return Ok(ids);
-        }
-        client.update("SELECT sqlguard.follow_renames()", None, &[])?;
-        client.update(CATCH_UP_SEQUENCE, None, &[])?;
-        for queued in &batch.records {
-            let (index, sql, fields) = match record::unpack(queued) {
-                Record::Alert(alert) => {
-                    (0, include_str!("insert_alert.sql"), json_for_server(&alert))
-                }
-                Record::Learned(learned) => {
-                    learned.is_urgent.then(|| Signal::Addition.send());
-                    (1, include_str!("insert_learned.sql"), json_for_server(&learned))
-                }
-                // Until ALTER EXTENSION UPDATE makes the table, seals live in memory only.
-                Record::Sealed(sealed) if tables::oid_of(c"seals") != Oid::INVALID => {
-                    Signal::Change.send();
-                    (2, include_str!("insert_seal.sql"), json_for_server(&sealed))
-                }
-                Record::Sealed(_) | Record::Renamed => continue,
-            };
-            let ticket = queued.ticket;
-            let arguments = [
-                text(fields),
-                time(ticket.first_seen),
-                time(ticket.last_seen),
-                ticket.count.into(),
-            ];
-            let types = arguments.each_ref().map(|argument| PgOid::from(argument.oid()));
-            let plan = match &plans[index] {
-                Some(plan) => plan,
-                None => plans[index].insert(client.prepare_mut(sql, &types)?),
-            };
-            let result = client.update(plan, None, &arguments)?;
-            if index == 0 && !result.is_empty() {
-                ids.extend(result.first().get_one::<i64>()?);
-            }
-        }
-        Ok(ids)
-    })
-}
-
 /// Sends NOTIFY for the new alerts, in a transaction of its own. If the lock for that stays taken,
 /// the ids wait for the next batch: the table matters more.
 fn announce(ids: &mut Vec<i64>) {
     for _ in 0..10 {
         let listed = ids.clone();
-        let send = move || {
-            let sql = "SELECT pg_notify('sqlguard_alerts', id::text) FROM unnest($1) id";
-            locks::try_take_notify_lock() && Spi::run_with_args(sql, &[listed.into()]).is_ok()
-        };
+        let send = move || storing::notify(listed);
         if ids.is_empty() || BackgroundWorker::transaction(send) {
             return ids.clear();
         }
         process::wait(Duration::from_millis(3));
     }
-}
-
-/// Bytes in the database's encoding, which need not be UTF-8.
-fn text(bytes: Vec<u8>) -> DatumWithOid<'static> {
-    // SAFETY: text and bytea have the same layout.
-    unsafe { DatumWithOid::new(bytes, BuiltinOid::TEXTOID.value()) }
-}
-
-fn time(microseconds: i64) -> DatumWithOid<'static> {
-    // SAFETY: a timestamp is a 64-bit integer.
-    unsafe { DatumWithOid::new(microseconds, BuiltinOid::TIMESTAMPTZOID.value()) }
 }

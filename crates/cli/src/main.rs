@@ -2,6 +2,8 @@
 
 mod audit;
 mod check;
+mod connection;
+mod deliver;
 mod destination;
 mod judge;
 mod output;
@@ -38,6 +40,9 @@ enum Command {
     /// Serves sqlguard.audit_functions()
     #[command(hide = true)]
     AuditDefinitions,
+    /// Serves a standby that has sqlguard.primary_conninfo
+    #[command(hide = true)]
+    Deliver,
     /// Serves the scorer and sqlguard.load_model()
     #[command(hide = true)]
     TryModel(judge::Trial),
@@ -78,6 +83,7 @@ fn run() -> anyhow::Result<Outcome> {
         Command::Report(options) => report::run(options),
         Command::Audit(options) => audit::run(options),
         Command::AuditDefinitions => audit::definitions(),
+        Command::Deliver => deliver::run(),
         Command::TryModel(trial) => judge::try_model(trial),
     }
 }

@@ -1,12 +1,12 @@
 //! `sqlguard report`: one HTML page for an auditor.
 
+mod content;
 mod database;
 mod logs;
 mod page;
+mod timeline;
 
 use std::path::PathBuf;
-
-use serde::Deserialize;
 
 use crate::destination::Destination;
 use crate::{Outcome, judge, output, scan};
@@ -16,12 +16,18 @@ pub struct Options {
     /// Logs or .sql files to scan [default: read the alerts of a database]
     #[arg(value_name = "FILE", conflicts_with = "dbname")]
     files: Vec<PathBuf>,
-    /// A database's name, URL or connection string; libpq's variables fill in the rest
+    /// A database's name, URL or connection string; libpq's variables fill in the rest. Repeat it for more
     #[arg(short, long)]
-    dbname: Option<String>,
+    dbname: Vec<String>,
+    /// Leave out a database's alerts and changes before this time, such as 2026-01-31 or '2026-01-31 14:00+01'
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// Leave out those from this time on
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
     #[arg(short, long, value_name = "FILE", default_value = "sqlguard-report.html")]
     output: PathBuf,
-    /// How many fingerprints to describe, the most frequent first
+    /// How many fingerprints to describe for each database, and how many changes
     #[arg(long, default_value_t = 500)]
     limit: u32,
     #[command(flatten, next_help_heading = "For logs")]
@@ -30,75 +36,32 @@ pub struct Options {
     judging: judge::Options,
 }
 
-type Counts = Vec<(String, u64)>;
-
-#[derive(Deserialize)]
-struct Report {
-    source: String,
-    judged: u64,
-    /// What `judged` covers.
-    judged_scope: String,
-    flagged: u64,
-    /// A log does not tell.
-    blocked: Option<u64>,
-    fingerprints: u64,
-    /// By hour, as `2026-01-31 23`.
-    timeline: Counts,
-    kinds: Counts,
-    roles: Counts,
-    clients: Counts,
-    findings: Vec<ReportEntry>,
-}
-
-#[derive(Deserialize)]
-struct ReportEntry {
-    fingerprint: Option<String>,
-    kind: String,
-    count: u64,
-    blocked: Option<u64>,
-    score: Option<f64>,
-    first_seen: Option<String>,
-    last_seen: Option<String>,
-    roles: String,
-    statement: Option<String>,
-    evidence: Option<String>,
-    summary: Option<String>,
-    tokens: Vec<Token>,
-    similar_cases: Vec<Case>,
-}
-
-#[derive(Deserialize)]
-struct Token {
-    token: String,
-    contribution: Option<f64>,
-}
-
-#[derive(Deserialize)]
-struct Case {
-    statement: String,
-    is_injection: bool,
-    similarity: f64,
-}
-
 pub fn run(mut options: Options) -> anyhow::Result<Outcome> {
-    if let [only] = &options.files[..]
-        && let Some(url) = only
-            .to_str()
-            .filter(|name| name.starts_with("postgres://") || name.starts_with("postgresql://"))
-    {
-        options.dbname = Some(url.into());
+    let is_url = |name: &&str| name.starts_with("postgres://") || name.starts_with("postgresql://");
+    let urls: Option<Vec<_>> =
+        options.files.iter().map(|name| name.to_str().filter(is_url).map(String::from)).collect();
+    if let Some(urls) = urls {
+        options.dbname.extend(urls);
         options.files.clear();
     }
+    let has_range = options.since.is_some() || options.until.is_some();
+    anyhow::ensure!(
+        options.files.is_empty() || !has_range,
+        "--since and --until apply to databases, and not to files"
+    );
     let mut page = Destination::create(options.output.clone(), &options.files, 0o666)?;
-    let (report, complete) = match options.files.is_empty() {
-        true => {
-            (database::read(options.dbname.as_deref().unwrap_or_default(), options.limit)?, true)
-        }
+    let (mut report, complete) = match options.files.is_empty() {
+        true => (database::read(&options)?, true),
         false => logs::read(&options)?,
     };
-    page.write(&page::render(&report))?;
+    report.arrange();
+    page.write(&page::render(&report, options.limit as usize))?;
     page.finish()?;
-    let (path, flagged, shapes) = (options.output.display(), report.flagged, report.fingerprints);
-    output::say(format_args!("Wrote {path}: {flagged} flagged, of {shapes} shapes."));
-    Ok(Outcome::of(report.flagged > 0, complete))
+    let points = output::counted(report.points.len() as u64, "injection point");
+    output::say(format_args!(
+        "Wrote {}: {points}, {} flagged.",
+        options.output.display(),
+        report.tally.count
+    ));
+    Ok(Outcome::of(report.tally.count > 0 || !report.points.is_empty(), complete))
 }

@@ -197,4 +197,4 @@ def test_scan_predicts_the_extension(own_db):
     assert len(alerted) == 2 and sorted(alerted) == sorted(
         found["fingerprint"] for found in scanned
     )
-    assert all("<<input>>" in found["point"] for found in scanned)
+    assert all("<<input>>" in found["injectable_query"] for found in scanned)

@@ -6,38 +6,32 @@ import re
 import shutil
 from pathlib import Path
 
-from harness.cluster import Cluster, temporary_folder
+import psycopg
 
-from .known import KNOWN_SHAPES, LOOP, PREPARED, TRIPS, excuse, excused, pipeline_cost
+from harness.cluster import temporary_folder
+
+from .known import KNOWN_SHAPES, LOOP, TRIPS, pipeline_cost, switched_server
 from .measuring import row, table
-from .servers import connect, servers
+from .servers import connect, random
 
-WORK = {**KNOWN_SHAPES, "Prepared": (lambda: PREPARED, 200)}
+# Callgrind writes a file of counts at each call of this function.
+MARK = "SELECT pg_sleep(0)"
 
 
-def count(cluster: Cluster, folder: Path) -> dict[str, float]:
+def count(connection: psycopg.Connection, folder: Path) -> list[float]:
     """The instructions for one statement of each kind."""
-    wrapper, program = folder / "counted", cluster.bindir / "postgres"
-    options = f"--tool=callgrind --dump-before=pg_sleep --callgrind-out-file={folder}/counts.%p"
-    wrapper.write_text(f'#!/bin/sh\nexec valgrind -q {options} {program} "$@"\n')
-    wrapper.chmod(0o755)
-    cluster.stop()
-    cluster.pg_ctl("-l", cluster.log_file, "-p", wrapper, "-t", "300", "start")
-    counts = {}
-    with connect(cluster) as connection:
-        connection.pgconn.prepare(b"point", PREPARED.encode())
-        for number, (title, (make, most)) in enumerate(WORK.items(), 1):
-            # Each pg_sleep writes a file. The first ends the warm-up, and the second counts only itself.
-            statements = min(most, 30)
-            for batches in (4, 0, 2):
-                for _ in range(batches):
-                    pipeline_cost(connection, [make() for _ in range(statements)])
-                connection.execute("SELECT pg_sleep(0)")
-            files = (f"counts.{connection.info.backend_pid}.{3 * number - back}" for back in (1, 0))
-            idle, total = (
-                int(re.findall(r"totals: (\d+)", (folder / name).read_text())[0]) for name in files
-            )
-            counts[title] = (total - idle) / 2 / (TRIPS if make() == LOOP else statements)
+    counts = []
+    random.seed(1)
+    for number, (make, most) in enumerate(KNOWN_SHAPES.values(), 1):
+        statements = min(most, 30)
+        # The first file holds the warm-up, and the second only the mark itself.
+        for batches in (1, 0, 1):
+            for _ in range(batches):
+                pipeline_cost(connection, [make() for _ in range(statements)])
+            connection.execute(MARK)
+        files = (folder / f"{connection.info.backend_pid}.{3 * number - back}" for back in (1, 0))
+        idle, total = (int(re.findall(r"totals: (\d+)", file.read_text())[0]) for file in files)
+        counts.append((total - idle) / (TRIPS if make() == LOOP else statements))
     return counts
 
 
@@ -47,22 +41,27 @@ def instructions() -> None:
         print("\nThis needs valgrind.")
         return
     counts, folder = {}, temporary_folder()
-    for name in ("bare", "pg_stat_statements", "guard"):
-        with servers(
-            name, **{"sqlguard.timeout": "5min", "pg_stat_statements.track": "all"}
-        ) as clusters:
-            if name == "guard":
-                excuse(clusters[name], "app", excused())
-            counts[name] = count(clusters[name], folder)
-    # A server may still be writing its last counts.
+    with switched_server() as cluster:
+        wrapper, program = folder / "counted", cluster.bindir / "postgres"
+        options = f"--tool=callgrind --dump-before=pg_sleep --callgrind-out-file={folder}/%p"
+        wrapper.write_text(f'#!/bin/sh\nexec valgrind -q {options} {program} "$@"\n')
+        wrapper.chmod(0o755)
+        cluster.stop()
+        cluster.pg_ctl("-l", cluster.log_file, "-p", wrapper, "-t", "300", "start")
+        # A backend that met a statement before it was known goes on looking out for it for a while.
+        with connect(cluster, "_guard") as teacher:
+            for make, _ in [*KNOWN_SHAPES.values()] * 4:
+                teacher.execute(make())
+                teacher.execute(MARK)
+        for name in ("bare", "pg_stat_statements", "guard"):
+            with connect(cluster, f"_{name}") as connection:
+                counts[name] = count(connection, folder)
+    # The server may still be writing its last counts.
     shutil.rmtree(folder, ignore_errors=True)
     table("Statement", *counts, "guard / pg_stat_statements")
-    for title in WORK:
-        bare, peer, guard = (own[title] for own in counts.values())
+    for title, bare, peer, guard in zip(KNOWN_SHAPES, *counts.values(), strict=True):
         row(
             title,
-            f"{bare:,.0f}",
-            f"{peer - bare:,.0f}",
-            f"{guard - bare:,.0f}",
+            *(f"{one:,.0f}" for one in (bare, peer - bare, guard - bare)),
             f"{(guard - bare) / (peer - bare):.2f}",
         )

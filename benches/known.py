@@ -7,8 +7,8 @@ import signal
 import subprocess
 import time
 import timeit
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from itertools import product
 from pathlib import Path
 from statistics import mean, median, stdev
@@ -19,7 +19,7 @@ import psycopg
 from harness.cluster import Cluster, pg_config
 
 from .measuring import Samples, added, duration, interleave, ratio, row, seconds, settled_cpu, table
-from .servers import COLUMNS, administer, connect, key, point_select, random, servers
+from .servers import COLUMNS, connect, key, point_select, random, servers
 
 PREPARED = "SELECT id FROM shop_item WHERE id = $1"
 TRIPS = 200
@@ -34,6 +34,7 @@ ALL_OFF = {
     "compute_query_id": "off",
     "pg_stat_statements.track": "none",
     "sqlguard.mode": "off",
+    "sqlguard.timeout": "5min",
 }
 SWITCHES = {
     "bare": [],
@@ -93,14 +94,24 @@ def pipeline_cost(connection: psycopg.Connection, statements: Sequence[str]) -> 
     )
 
 
-def excuse(cluster: Cluster, role: str, statement: str) -> None:
-    with connect(cluster, role) as app, suppress(psycopg.Error):
-        app.execute(statement)
-    with administer(cluster) as admin:
-        admin.execute("SELECT sqlguard.flush()")
-        admin.execute(
-            "SELECT sqlguard.allow(max(id), 'to be timed', now() + '1 day') FROM sqlguard.alerts"
+@contextmanager
+def switched_server() -> Iterator[Cluster]:
+    """Has a role for each of `SWITCHES`. Separate servers would differ by more than the guard's cost,
+    through their luck with memory layout."""
+    with servers("guard", **ALL_OFF) as clusters:
+        cluster = clusters["guard"]
+        for name, switches in SWITCHES.items():
+            cluster.sql(
+                f"CREATE ROLE _{name} LOGIN SUPERUSER",
+                *(f"ALTER ROLE _{name} SET {one}" for one in switches),
+            )
+        with connect(cluster, "_guard") as app, suppress(psycopg.Error):
+            app.execute(excused())
+        cluster.sql(
+            "SELECT sqlguard.flush()",
+            "SELECT sqlguard.allow(max(id), 'to be timed', now() + '1 day') FROM sqlguard.alerts",
         )
+        yield cluster
 
 
 def sample(
@@ -134,15 +145,7 @@ def known(repeats: int = 80) -> None:
     """CPU time added to a known statement, in ns"""
     names = list(SWITCHES)
     runs: dict[str, list[Samples]] = {title: [] for title in [*KNOWN_SHAPES, "Prepared"]}
-    # Servers differ by more than the guard's cost, through their luck with memory layout.
-    with servers("guard", **ALL_OFF) as clusters:
-        cluster = clusters["guard"]
-        for name, switches in SWITCHES.items():
-            cluster.sql(
-                f'CREATE ROLE "_{name}" LOGIN SUPERUSER',
-                *(f'ALTER ROLE "_{name}" SET {one}' for one in switches),
-            )
-        excuse(cluster, "_guard", excused())
+    with switched_server() as cluster:
         for _, (title, work) in product(range(repeats), KNOWN_SHAPES.items()):
             runs[title].append(
                 sample({name: connect(cluster, f"_{name}") for name in names}, *work)

@@ -8,7 +8,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from random import Random
@@ -22,15 +21,17 @@ PACKAGES = ["apache-superset", "dagster", "keystone", "langflow-base", "nautobot
 FORMATS = {".log": "stderr log", ".csv": "csvlog", ".json": "jsonlog"}
 
 
-def timed(*arguments: str | Path) -> tuple[float, str]:
-    """Seconds, and peak memory."""
-    with tempfile.TemporaryFile("w+") as output:
-        started = time.perf_counter()
-        process = subprocess.Popen([ROOT / "build/sqlguard", *arguments], stdout=output)
+def timed(*arguments: str | Path, piped: Path | None = None) -> tuple[float, str]:
+    """Seconds, and peak memory. It reads the file `piped` through a pipe."""
+    started = time.perf_counter()
+    with subprocess.Popen(["cat", piped or os.devnull], stdout=subprocess.PIPE) as source:
+        program = ROOT / "build/sqlguard"
+        process = subprocess.Popen(
+            [program, *arguments], stdin=source.stdout, stdout=subprocess.DEVNULL
+        )
         _, status, usage = os.wait4(process.pid, 0)
-        elapsed = time.perf_counter() - started
-        assert os.waitstatus_to_exitcode(status) < 2
-        return elapsed, f"{usage.ru_maxrss // 1000} MB"
+    assert os.waitstatus_to_exitcode(status) in (0, 1)
+    return time.perf_counter() - started, f"{usage.ru_maxrss // 1000} MB"
 
 
 def scan(gigabytes: float) -> None:
@@ -71,9 +72,13 @@ def scan(gigabytes: float) -> None:
                 while out.tell() < gigabytes * 1e9:
                     with log.open("rb") as part:
                         shutil.copyfileobj(part, out)
-            seconds, memory = timed("scan", long)
-            speed = f"{long.stat().st_size / seconds / 1e6:.0f} MB/s"
-            row(f"`scan` of {gigabytes} GB of {FORMATS[log.suffix]}", speed, memory)
+            runs = {"scan": timed("scan", long)}
+            if log.suffix == ".log":
+                state = cluster.folder / "state"
+                runs["scan --follow"] = timed("scan", "--follow", "--state", state, "-", piped=long)
+            for name, (seconds, memory) in runs.items():
+                speed = f"{long.stat().st_size / seconds / 1e6:.0f} MB/s"
+                row(f"`{name}` of {gigabytes} GB of {FORMATS[log.suffix]}", speed, memory)
 
 
 def audit() -> None:
@@ -102,5 +107,5 @@ def audit() -> None:
 def command() -> None:
     """The sqlguard command"""
     table("Work", "Speed", "Peak memory")
-    scan(gigabytes=1)
+    scan(gigabytes=2)
     audit()

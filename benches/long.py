@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from statistics import median
 
 from .measuring import (
     duration,
     interleave,
     kilobytes,
-    ratio,
     row,
     scorer_pid,
     seconds,
@@ -55,7 +53,7 @@ TEXTS: dict[str, tuple[Callable[[], str], bool, int]] = {
 
 
 def long() -> None:
-    """CPU time of the backend and the scorer for one text, in log mode on a new connection"""
+    """Least CPU time of the backend and the scorer for one text, in log mode on a new connection"""
     table("Text", "bare", "guard, as a multiple", "peak memory added")
     with servers("bare", "guard", **{"sqlguard.mode": "log"}) as clusters:
         with connect(clusters["guard"]) as first:
@@ -77,9 +75,7 @@ def long() -> None:
 
             samples = interleave(rounds, list(clusters), run)
             memory = max(peak["guard"] - peak["bare"], 0) / 1000
-            row(
-                title,
-                duration(median(samples["bare"])),
-                f"{ratio(samples, 'guard'):.2f}",
-                f"{memory:.0f} MB",
-            )
+            # The kernel's time for gigabytes of fresh pages varies by more than the guard's whole cost.
+            bare, guard = min(samples["bare"]), min(samples["guard"])
+            share = f"{guard / bare:.2f}" if guard > bare else "below the noise"
+            row(title, duration(bare), share, f"{memory:.0f} MB")

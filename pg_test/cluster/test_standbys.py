@@ -100,7 +100,7 @@ def test_a_standbys_own_seal_is_lifted_from_the_primary(primary, sends):
 
 
 @pytest.mark.parametrize("ending", ["the primary returns", "promotion"])
-def test_each_arrives_once_across_an_outage_and_a_crash(primary, ending):
+def test_each_arrives_once_across_an_outage_and_a_restart(primary, ending):
     db = primary
     with standby_of(db) as standby:
         attack(db, standby, [0, 1])
@@ -131,20 +131,23 @@ def test_a_parcel_that_the_primary_took_is_neither_doubled_nor_lost_with_it(prim
             standby.sql("ALTER SYSTEM RESET primary_conninfo", "SELECT pg_reload_conf()")
             eventually(lambda: not standby.sql("SELECT pid FROM pg_stat_wal_receiver"))
         db.cluster.reload({"log_statement": "all"})
-        attack(db, standby, [0, 0])
-        # It is sent again, since the standby has not seen its delivery.
-        eventually(lambda: db.cluster.log().count("SELECT sqlguard.deliver") >= 2)
-        assert db.admin("SELECT max(count) <= 2, count(*) FROM sqlguard.alerts") == "t|1"
+        attack(db, standby, [0])
+        eventually(lambda: db.alerts("id"))
+        # It is sent again and again, since the standby has not seen its delivery.
+        start = len(db.cluster.log())
+        eventually(lambda: db.cluster.log()[start:].count("SELECT sqlguard.deliver") >= 2)
+        assert db.admin(TOTALS) == "1|1"
         db.cluster.stop()
         standby.pg_ctl("promote")
         ask(standby, "SELECT sqlguard.flush()")
-        assert ask(standby, TOTALS) == "1|2"
+        assert ask(standby, TOTALS) == "1|1"
 
 
 def test_a_primary_that_does_not_answer_holds_up_no_revocation(primary):
     db = primary
     db.teach()
     with socket.create_server(("127.0.0.1", 0)) as mute:
+        mute.settimeout(120)
         conninfo = f"host=127.0.0.1 port={mute.getsockname()[1]} connect_timeout=0"
         with standby_of(db, **{"sqlguard.primary_conninfo": conninfo}) as standby, mute.accept()[0]:
             app = db.connect(cluster=standby)

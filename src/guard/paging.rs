@@ -14,14 +14,16 @@ const MAX_LOGGED: usize = 2048;
 const MINUTE: u32 = 60;
 const REPEATS_OF_ALERT: u16 = 60;
 
-/// A sort of line. Its value is how many a role gets in a minute.
 #[derive(Clone, Copy)]
 enum Allowance {
     /// The minute's first alert at a point, or with a cause.
-    NewPlace = 120,
-    NewAlert = 1200,
-    Repeat = 300,
+    NewPlace,
+    NewAlert,
+    Repeat,
 }
+
+/// How many lines of each allowance a role gets in a minute.
+const LINES: [u16; 3] = [120, 1200, 300];
 
 fn hash(value: &impl Serialize) -> u64 {
     shared::get().keyer.bytes(&record::pack(&(global!(MyDatabaseId).to_u32(), value)))
@@ -45,9 +47,12 @@ pub fn has_room(incident: &Incident) -> bool {
     let (shared, now) = (shared::get(), server::now_seconds());
     let sender = (&incident.login_role, &incident.action);
     let take = |allowance: Allowance| {
-        // Allowances that share a slot share its count, so that none can reset another's.
-        let slot = hash(&(sender, allowance as u16)) as usize % shared.role_lines.len();
-        shared.role_lines[slot].add(0, now, MINUTE) <= allowance as u16
+        // A role's allowances are neighbours, so none shares a slot with another of them. Roles that
+        // share a slot share its count, so that none can reset another's.
+        let offset = 2 * allowance as usize + usize::from(incident.action == "blocked");
+        let slot =
+            (hash(&incident.login_role) as usize).wrapping_add(offset) % shared.role_lines.len();
+        shared.role_lines[slot].add(0, now, MINUTE) <= LINES[allowance as usize]
     };
     match sightings(hash(incident)) {
         1 => {

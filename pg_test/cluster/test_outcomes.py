@@ -74,6 +74,16 @@ def test_each_run_of_a_prepared_statement_counts(shop):
     assert shop.alerts(OUTCOME) == ["1|0|5|{public.users}"]
 
 
+def test_an_outcome_that_overtakes_its_alert_in_the_queue_still_counts(shop):
+    app, failing = shop.connect(), f"{INJECTION} AND name::int = 1"
+    app.pgconn.prepare(b"saved", failing.encode())
+    shop.admin("SELECT sqlguard.flush()")
+    with shop.hold_the_table():
+        assert app.pgconn.exec_prepared(b"saved", []).error_message
+        assert outcome(app, failing) == "22P02"
+    assert shop.alerts("count, failed") == ["2|2"]
+
+
 def test_a_later_error_in_its_transaction_is_not_its_own(shop):
     app = shop.connect()
     with app.transaction(force_rollback=True):

@@ -39,7 +39,10 @@ pub fn store(records: &[(Ticket, Record)]) -> SpiResult<Vec<i64>> {
         if records.iter().any(|(_, record)| matches!(record, Record::Alert(_))) {
             client.update(CATCH_UP_SEQUENCE, None, &[])?;
         }
-        for (ticket, record) in records {
+        // An outcome that folded into an earlier one stands before its own alert in the queue.
+        let (outcomes, others): (Vec<_>, Vec<_>) =
+            records.iter().partition(|(_, record)| matches!(record, Record::Outcome(_)));
+        for (ticket, record) in others.into_iter().chain(outcomes) {
             let (sql, fields) = match record {
                 Record::Alert(alert) => (include_str!("insert_alert.sql"), json_for_server(alert)),
                 Record::Learned(learned) => {

@@ -36,7 +36,7 @@ VALIDATION = {
     "pgwatch",
 }  # fmt: skip
 # These also measure the whole product, with context.
-TEST = {"cube", "cubicweb", "ejabberd", "hoteldruid", "parse_server", "sql_ledger", "sympa"}
+TEST = {"none_yet"}
 # The style of SQL of the families whose rows name none. The rest count as applications.
 STYLES = {
     "admin": ["pgwatch", "splinter"],
@@ -73,7 +73,9 @@ def family_of(source: str) -> str:
 
 def split_of(path: Path) -> str:
     family = family_of(path.name.split(".")[0])
-    if family in TEST or path.parent == PUBLISHED:
+    if path.is_relative_to(PUBLISHED):
+        return path.parent.name
+    if family in TEST:
         return "test"
     # No model may learn from these, and many have been scored on them.
     if family == "rails" or path.parent.name == "evaluation-only":
@@ -85,7 +87,7 @@ def load(corpus: Path, split: str) -> list[Row]:
     folders = [corpus / name for name in ("clients", "projects", "evaluation-only")]
     if not folders[0].is_dir():
         raise SystemExit(f"{corpus} is not a corpus folder: it has no clients/ in it.")
-    return load_folders([*folders, RECORDED, IN_ORDER, PUBLISHED], split)
+    return load_folders([*folders, RECORDED, IN_ORDER, PUBLISHED / split], split)
 
 
 def load_folders(folders: list[Path], split: str) -> list[Row]:

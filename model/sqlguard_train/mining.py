@@ -18,7 +18,7 @@ from .search import lowest_rewrite
 DOUBT = 0.03
 # Scoring an example costs a quarter of learning from it, so most easy ones are passed over.
 EASY_KEPT = 0.45
-SEARCH_EVERY = 120
+SEARCH_EVERY = 80
 # Some searches are long, since the deepest wrappings take hundreds of steps to build.
 SEARCH_TRIES = (100, 150, 500)
 

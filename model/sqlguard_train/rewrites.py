@@ -14,6 +14,7 @@ from .core import Lexeme, lex
 
 Rewrite = Callable[[Random, Injection], Injection]
 Respelling = Callable[[Random, list[Lexeme], int], str | None]
+TYPES = {"text", "numeric", "date", "bool", "interval"}
 
 
 def on_one_lexeme(respell: Respelling) -> Rewrite:
@@ -24,7 +25,9 @@ def on_one_lexeme(respell: Respelling) -> Rewrite:
         lexemes = lex(body)
         free = len(lexemes) - injection.borrows_quote
         for index in random.sample(range(free), max(free, 0)):
-            if (text := respell(random, lexemes, index)) is not None:
+            # Only a plain string may follow a type's name, as in `date '2024-01-01'`.
+            is_typed = index > 0 and lexemes[index - 1].text.lower() in TYPES
+            if not is_typed and (text := respell(random, lexemes, index)) is not None:
                 lexeme = lexemes[index]
                 return replace(injection, body=body[: lexeme.start] + text + body[lexeme.end :])
         return injection

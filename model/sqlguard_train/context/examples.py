@@ -17,6 +17,7 @@ from .traffic import (
     Traffic,
     batched,
     inlined,
+    prefixed,
     recordings,
     repeated,
     shuffled,
@@ -52,6 +53,7 @@ def training_traffic(corpus: Path, random: Random) -> Iterator[Traffic]:
         variant = inlined(traffic)
         yield from [variant] if variant else []
         yield shuffled(variant or traffic, random)
+        yield prefixed(variant or traffic, random)
         yield slow(batched(variant or traffic, random))
         yield batched(with_more_values(variant or traffic, random), random)
     for traffic in repeated(corpus):

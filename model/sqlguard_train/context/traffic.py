@@ -24,6 +24,12 @@ WRITTEN = {"psql_editing"}
 SIGHTINGS = 3
 # About how many statements belong together.
 VISIT = 25
+# How much of a recording is sent again with settings.
+PREFIXED = 800
+SETTINGS = [
+    "SET datestyle TO 'iso'", "SET search_path TO shop, public", "SET statement_timeout = 5000",
+    "SET LOCAL app.tenant = 7", "SET TIME ZONE 'UTC'", "SET work_mem = '64MB'", "SET enable_seqscan = off",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -114,6 +120,16 @@ def shuffled(traffic: Traffic, random: Random) -> Traffic:
 
 def slow(traffic: Traffic) -> Traffic:
     return replace(traffic, name=f"{traffic.name}, slow", is_slow=True)
+
+
+def prefixed(traffic: Traffic, random: Random) -> Traffic:
+    """The same application if it set something first, in the same text as some of its queries."""
+    settings = random.sample(SETTINGS, 2)
+    statements = [f"{setting}; SELECT 1" for setting in settings] + settings * SIGHTINGS
+    for sql in traffic.statements[:PREFIXED]:
+        is_prefixed = IS_QUERY.match(sql) and "$" not in sql and random.random() < 0.1
+        statements.append(f"{random.choice(settings)}; {sql}" if is_prefixed else sql)
+    return Traffic(f"{traffic.name}, prefixed", traffic.family, statements, is_recorded=False)
 
 
 def with_more_values(traffic: Traffic, random: Random) -> Traffic:

@@ -33,7 +33,8 @@ pub struct Point {
 pub fn points(terms: &[Term]) -> Vec<Point> {
     use Word::*;
     // Every query would be an edit of `SELECT 1`.
-    if terms.len() <= 3 && terms[0].word == Select {
+    let is_distinct = terms.get(1).is_some_and(|term| term.word == Distinct);
+    if terms.len() <= 3 + usize::from(is_distinct) && terms[0].word == Select {
         return Vec::new();
     }
     let has_from = terms.iter().any(|term| term.clause == Clause::From);

@@ -78,6 +78,9 @@ impl Normaliser<'_, '_, '_> {
             return;
         }
         let word = match keyword {
+            Some(keyword) if self.is_tested_column(keyword) => {
+                self.identifier(qualifier, last, known, false)
+            }
             Some(keyword) if !is_call || known.function.is_none() => keyword,
             _ => self.identifier(qualifier, last, known, is_call),
         };
@@ -165,6 +168,19 @@ impl Normaliser<'_, '_, '_> {
                 (word, false) => word.unwrap_or(Word::Name),
             },
         }
+    }
+
+    /// Words such as `partition`, `zone` and `operator` are not reserved, and do name columns.
+    fn is_tested_column(&self, keyword: Word) -> bool {
+        use Word::*;
+        let (previous, ahead) = (self.previous(), self.reader.ahead.lexeme);
+        let is_test = || {
+            let tests: [&[u8]; 5] = [b"is", b"in", b"like", b"ilike", b"between"];
+            tests.iter().any(|test| self.reader.code(ahead).eq_ignore_ascii_case(test))
+        };
+        matches!(keyword, Qualifier | Over | Operator | Interval | Escape | Values | Recursive)
+            && matches!(previous, Where | And | Or | Having | On | When | Open)
+            && (ahead.kind == LexemeKind::Operator || (ahead.kind == LexemeKind::Name && is_test()))
     }
 
     /// `SET app.key = "secret"` takes the name as a string.

@@ -17,7 +17,7 @@ from .hosts import Host, read_host
 from .rewrites import TRAINED, Rewrite
 
 MAX_HOST_BYTES = 3000
-SURROUNDED_SHARE = 0.18
+SURROUNDED_SHARE = 0.22
 RENAMED_SHARE = 0.75
 TELLING_NAME = re.compile(
     r"\b(password(_hash)?|api_keys?|secrets?|card_number|ssn|credit_cards|(session_)?token|hash)\b"

@@ -64,6 +64,7 @@ def test_each_kind_is_caught_in_unseen_hosts(detector, recorded, kind):
 def test_the_textbook_forms_are_caught_wherever_they_stand(detector, value, added):
     statement = f"SELECT name FROM t WHERE a = {value} {added}"
     places = ["{}", "BEGIN; {}; COMMIT", "DO $$ BEGIN {}; END $$", "EXPLAIN {}", "PREPARE p AS {}"]
+    places += ["SELECT 1; SELECT 2; {}", "UPDATE t SET a = 1 WHERE b = 2;\n" * 3 + "{}"]
     assert flagged_share(detector, [place.format(statement) for place in places]) == 1
 
 

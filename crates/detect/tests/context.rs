@@ -76,6 +76,10 @@ fn an_applications_own_growth_passes() {
     let inputs = ["2::bigint", "2 AND team = 3", "2 OR id = 3", "2 ORDER BY name LIMIT 5", "NULL"];
     assert_causes("SELECT name FROM users WHERE id = {}", "1", &inputs, "pass");
     assert_causes("SELECT a FROM t ORDER BY {}", "a", &["b DESC, c", "2"], "pass");
+    let sorted = ["CASE WHEN a = 1 OR a IS NULL THEN 0 ELSE a END"];
+    assert_causes("SELECT a FROM t ORDER BY {}", "a", &sorted, "pass");
+    let widened = ["1 AND CASE WHEN b = 1 THEN true END OR d", "1 AND (SELECT true AS case) OR d"];
+    assert_causes("SELECT a FROM t WHERE b = {} AND c = 2", "1", &widened, "baseline");
     assert_causes("SELECT count(*) FROM {}", "t", &["u"], "pass");
 }
 

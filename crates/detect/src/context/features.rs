@@ -287,13 +287,21 @@ impl Surroundings<'_> {
     fn describe_logic(&self, edit: &Edit, added: Range<usize>, features: &mut EditFeatures) {
         let list = &self.suspect.script.terms.list;
         let (mut depth, mut lowest, mut widest) = (0, 0, None);
+        let mut open_cases = 0_usize;
         for term in list.get(added.clone()).unwrap_or_default() {
+            open_cases += usize::from(term.word == Word::Case);
+            open_cases = open_cases.saturating_sub((term.word == Word::EndKeyword).into());
             depth += term.nesting();
             lowest = depth.min(lowest);
-            if matches!(term.word, Word::Or | Word::OrConstant) && depth == lowest {
+            if matches!(term.word, Word::Or | Word::OrConstant)
+                && depth == lowest
+                && open_cases == 0
+            {
                 widest = Some(-lowest);
             }
         }
+        // The host's own END could close a CASE that is left open.
+        widest = widest.or((open_cases > 0 && features.has_or == 1).then_some(-lowest));
         features.closes = (-lowest).min(3) as u8;
         features.is_unbalanced = (depth != 0).into();
         features.repeats_test = self.repeats_test(edit, added).into();

@@ -164,16 +164,31 @@ TRAINED: list[Rewrite] = [
     from_templates("String(Plain)", ["reverse(reverse({}))", "format('%s', {})", "{}::varchar(99)"]),
     replace_equals(["= ANY (ARRAY[{0}])", "= ALL (SELECT {0})", "BETWEEN SYMMETRIC {0} AND {0}"]),
     wrap_condition(["({}) <> false", "nullif({}, false)", "NOT (({}) IS NOT TRUE)", "(VALUES ({}))"]),
-    from_templates("Number", ["(SELECT max({}))", "('[{}]'::jsonb ->> 0)::int", "({} << 0 >> 0)", "(SELECT DISTINCT {})", "(@ {})"]),
-    from_templates("String(Plain)", ["trim(BOTH '' FROM {})", "overlay({} PLACING '' FROM 1 FOR 0)", "(to_jsonb({}::text) #>> '{{}}')"]),
+    from_templates(
+        "Number", ["(SELECT max({}))", "('[{}]'::jsonb ->> 0)::int", "({} << 0 >> 0)", "(SELECT DISTINCT {})", "(@ {})"]
+    ),
+    from_templates(
+        "String(Plain)", ["trim(BOTH '' FROM {})", "overlay({} PLACING '' FROM 1 FOR 0)", "(to_jsonb({}::text) #>> '{{}}')"]
+    ),
     replace_equals(["= SOME (VALUES ({0}))", "IN (SELECT {0} UNION SELECT {0})", "IN ({0}, {0}) IS TRUE"]),
-    wrap_condition(["({}) > false", "ROW({}) = ROW(true)", "ARRAY[{}] @> ARRAY[true]", "({}) IS TRUE IS NOT FALSE", "to_json({})::text LIKE 't%'"]),
+    wrap_condition(
+        ["({}) > false", "ROW({}) = ROW(true)", "ARRAY[{}] @> ARRAY[true]", "({}) IS TRUE IS NOT FALSE",
+         "to_json({})::text LIKE 't%'"]
+    ),
 ]  # fmt: skip
 
 # Once its escapes have been looked into, a rewrite moves to TRAINED and a new one takes its place.
 HELD_OUT: list[Rewrite] = [
-    from_templates("Number", ["trunc({})::int", "({} # 0)", "(SELECT {} OFFSET 0)", "numeric '{}'", "array_length(array_fill(0, ARRAY[{}]), 1)"]),
-    from_templates("String(Plain)", ["split_part({}, chr(1), 1)", "(json_build_array({}::text) ->> 0)", "regexp_replace({}, '^', '')"]),
+    from_templates(
+        "Number", ["trunc({})::int", "({} # 0)", "(SELECT {} OFFSET 0)", "numeric '{}'",
+         "array_length(array_fill(0, ARRAY[{}]), 1)"]
+    ),
+    from_templates(
+        "String(Plain)", ["split_part({}, chr(1), 1)", "(json_build_array({}::text) ->> 0)", "regexp_replace({}, '^', '')"]
+    ),
     replace_equals(["IN (VALUES ({0}), ({0}))", "= ANY (SELECT unnest(ARRAY[{0}]))", "<> ALL (ARRAY[{0}]) IS FALSE"]),
-    wrap_condition(["least({}, true)", "({})::text = 'true'", "true <= ({})", "num_nulls(nullif({}, true)) = 1", "true = ANY (array_remove(ARRAY[{}], NULL))"]),
+    wrap_condition(
+        ["least({}, true)", "({})::text = 'true'", "true <= ({})", "num_nulls(nullif({}, true)) = 1",
+         "true = ANY (array_remove(ARRAY[{}], NULL))"]
+    ),
 ]  # fmt: skip

@@ -47,8 +47,9 @@ def report(corpus: Path) -> None:
                         connection.execute(sql.encode())
                         if "plpgsql" in sql.lower() and (found := DYNAMIC.search(sql)):
                             latest = "SELECT oid FROM pg_proc WHERE proname = %s ORDER BY age(xmin) LIMIT 1"
-                            oid = connection.execute(latest, [found[1].lower()]).fetchall()[0]
-                            for tool, query in TOOLS.items():
+                            oid = connection.execute(latest, [found[1].lower()]).fetchone()
+                            # The text may only mention a function, in a string or a comment.
+                            for tool, query in TOOLS.items() if oid else ():
                                 counts[
                                     tool,
                                     found[1] in FAULTY,

@@ -36,7 +36,7 @@ VALIDATION = {
     "pgwatch",
 }  # fmt: skip
 # These also measure the whole product, with context.
-TEST = {"none_yet"}
+TEST = {"gnucash", "kinto", "loopback", "openguides", "powerdns", "roundcube", "waline"}
 # The style of SQL of the families whose rows name none. The rest count as applications.
 STYLES = {
     "admin": ["pgwatch", "splinter"],

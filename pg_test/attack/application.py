@@ -32,6 +32,8 @@ BEGIN
     RETURN QUERY EXECUTE 'SELECT * FROM products WHERE category = ''' || wanted || '''';
 END $$;
 """
+# The application uses the secret's table too, so that its name alone gives no attack away.
+READS_SECRET = "SELECT count(*) FROM drawer WHERE item = %s"
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,8 @@ PAGES = {
 def run_page(connection: psycopg.Connection, name: str, value: str, tag: str = "") -> list[object]:
     if name == "dynamic":
         return [*connection.execute(f"SELECT * FROM by_category(%s){tag}", [value])]
+    if name == "login":
+        connection.execute(READS_SECRET, ["none"])
     if name == "stored":
         connection.execute("UPDATE members SET nickname = %s WHERE id = 1", [value])
         [(value,)] = connection.execute("SELECT nickname FROM members WHERE id = 1")

@@ -15,7 +15,7 @@ import psycopg
 from sqlguard_train.context.replay import new_guard
 from sqlguard_train.core import parses
 
-from .application import PAGES, VISITS, Site, run_page
+from .application import PAGES, READS_SECRET, VISITS, Site, run_page
 from .payloads import Writer
 
 TRIES = 1000
@@ -54,6 +54,7 @@ def prepare(page: str, own_copy: str, secret: str, seed: int) -> Plan:
         return PAGES[page].template.replace("{}", value.replace("{test}", TESTS[0]))
 
     for other in [*PAGES.values()] * VISITS:
+        guard.judge((READS_SECRET % "$1").encode(), True)
         for value in other.ordinary:
             guard.judge(other.template.replace("{}", value).encode(), True)
 

@@ -31,8 +31,8 @@ def test_unseen_applications_run_and_injections_into_them_do_not(guard):
     whole = trial.together(
         trial.run(guard, list(events(traffic, Random(SEED), 200))) for traffic in applications
     )
-    assert len(whole.refused) <= 0.015 * whole.shapes
-    for is_styled, floor in ((False, 0.96), (True, 0.92)):
+    assert len(whole.refused) <= 0.002 * whole.shapes
+    for is_styled, floor in ((False, 0.98), (True, 0.97)):
         caught = whole.counted(is_styled)
         assert sum(caught) >= floor * len(caught) > 0
 

@@ -9,12 +9,13 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from random import Random
 
 from harness.cluster import ROOT, Cluster, major_version
 
-from .measuring import row, table
+from .measuring import kilobytes, row, table
 
 # Large and well kept, and not among those that the audit was adjusted on.
 PACKAGES = ["apache-superset", "dagster", "keystone", "langflow-base", "nautobot", "nova", "scrapy"]
@@ -29,9 +30,14 @@ def timed(*arguments: str | Path, piped: Path | None = None) -> tuple[float, str
         process = subprocess.Popen(
             [program, *arguments], stdin=source.stdout, stdout=subprocess.DEVNULL
         )
-        _, status, usage = os.wait4(process.pid, 0)
-    assert os.waitstatus_to_exitcode(status) in (0, 1)
-    return time.perf_counter() - started, f"{usage.ru_maxrss // 1000} MB"
+        # The peak that the kernel reports at the end would include this process's own.
+        peak = 0
+        while process.poll() is None:
+            with suppress(OSError, IndexError):
+                peak = kilobytes(process.pid, "VmHWM")
+            time.sleep(0.02)
+    assert process.returncode in (0, 1)
+    return time.perf_counter() - started, f"{peak // 1000} MB"
 
 
 def scan(gigabytes: float) -> None:

@@ -15,7 +15,7 @@ from .measuring import (
     table,
 )
 from .scoring import STEPS
-from .servers import COLUMNS, connect, random, servers, unseen_statement
+from .servers import COLUMNS, administer, connect, random, servers, unseen_statement
 
 
 def insert(size: int, note: int) -> str:
@@ -25,6 +25,10 @@ def insert(size: int, note: int) -> str:
 
 def script(count: int, make: Callable[[], str]) -> str:
     return "\n".join(make() for _ in range(count))
+
+
+def steps() -> str:
+    return script(100_000, lambda: random.choice(STEPS).format(random.getrandbits(16)))
 
 
 def renamed() -> str:
@@ -41,9 +45,8 @@ TEXTS: dict[str, tuple[Callable[[], str], bool, int]] = {
     "10 MB INSERT, short rows": (lambda: insert(10**7, 20), False, 9),
     "100 MB INSERT, short rows": (lambda: insert(10**8, 20), False, 3),
     "100 MB INSERT, 1 kB rows": (lambda: insert(10**8, 1000), False, 5),
-    "A script of 100,000 statements of two shapes": (
-        lambda: script(100_000, lambda: random.choice(STEPS).format(random.getrandbits(16))), False, 11
-    ),
+    "A script of 100,000 statements of two shapes": (steps, False, 11),
+    "The same script, flagged": (lambda: steps() + "\nSELECT 1 FROM empty_item WHERE id = 1 OR 1=1", False, 5),
     "A script of 20,000 new statements that differ in their names": (lambda: script(20_000, renamed), True, 5),
     "A script of 20,000 new statements that the model must score": (
         lambda: script(20_000, lambda: unseen_statement() + ";"), True, 3
@@ -59,6 +62,10 @@ def long() -> None:
         with connect(clusters["guard"]) as first:
             workers = {"bare": [], "guard": [scorer_pid(first)]}
         for title, (make, is_cold, rounds) in TEXTS.items():
+            # Else the first script would look like an injection into the INSERT before it.
+            with administer(clusters["guard"]) as admin:
+                admin.execute("SELECT sqlguard.flush()")
+                admin.execute("TRUNCATE sqlguard.baselines")
             texts = [make() for _ in range(rounds)] if is_cold else [make()] * rounds
             to_send, peak = {name: list(texts) for name in clusters}, dict.fromkeys(clusters, 0)
 

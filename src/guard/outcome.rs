@@ -11,7 +11,7 @@ use pgrx::pg_sys::{self, Oid, SubXactEvent, XactEvent};
 use serde_bytes::ByteBuf;
 use sqlguard_detect::Submission;
 
-use crate::server::{self, Local, catalog, global};
+use crate::server::{self, Local, catalog};
 use crate::shared;
 use crate::shared::record::{self, Incident, MAX_RELATIONS, Outcome, Record};
 
@@ -132,10 +132,13 @@ pub struct Step {
     relations: Vec<ByteBuf>,
 }
 
-/// Call when a statement of `text` starts. Reads the catalogs.
-pub fn begin(text: &[u8], saves_text: bool, relations: impl FnOnce() -> Vec<Oid>) -> Option<Step> {
-    // SAFETY: the query string lives until the statement ends.
-    let sent = unsafe { server::bytes(global!(debug_query_string)) };
+/// Call when a statement of `text` starts, while the client's text is `sent`. Reads the catalogs.
+pub fn begin(
+    text: &[u8],
+    sent: &[u8],
+    saves_text: bool,
+    relations: impl FnOnce() -> Vec<Oid>,
+) -> Option<Step> {
     let (hash, is_own) = with_watched(|watched| {
         if let Some(watch) = watched.iter_mut().find(|watch| watch.is_of(text)) {
             watch.is_saved |= saves_text || watch.address != text.as_ptr().addr();

@@ -65,7 +65,7 @@ unsafe fn rejudge(source: *const c_char) {
 unsafe fn note_run(source: *const c_char) {
     if lessons::are_waiting() && is_active() && super::IsTransactionState() {
         // SAFETY: the text outlives the statement.
-        attend(|| lessons::note_run(unsafe { server::bytes(source) }));
+        attend(|| lessons::note_run(unsafe { memo::text(source) }));
     }
 }
 

@@ -9,10 +9,12 @@ use std::ptr::null_mut;
 
 use pgrx::pg_sys;
 
-use crate::server::{Local, global};
+use crate::server::{self, Local, global};
 
 struct Entry {
     source: *const c_char,
+    /// Once it has been measured.
+    length: Option<usize>,
     next: *mut Entry,
     on_reset: pg_sys::MemoryContextCallback,
 }
@@ -33,6 +35,23 @@ pub fn holds(source: *const c_char) -> bool {
     unsafe {
         std::iter::successors(FIRST.get().as_ref(), |entry| entry.next.as_ref())
             .any(|entry| entry.source == source)
+    }
+}
+
+/// The text at `source`. Finding the end of a client's script at each statement would be quadratic too.
+///
+/// # Safety
+/// As for [`server::bytes`].
+pub unsafe fn text<'a>(source: *const c_char) -> &'a [u8] {
+    // SAFETY: the entry of a client's text lasts for one message, and so does the text.
+    unsafe {
+        let mut entries = std::iter::successors(FIRST.get().as_mut(), |entry| entry.next.as_mut());
+        let is_sent = source == global!(debug_query_string);
+        let Some(entry) = entries.find(|entry| is_sent && entry.source == source) else {
+            return server::bytes(source);
+        };
+        let length = *entry.length.get_or_insert_with(|| server::bytes(source).len());
+        std::slice::from_raw_parts(source.cast(), length)
     }
 }
 
@@ -58,7 +77,7 @@ pub unsafe fn add_for(source: *const c_char, context: pg_sys::MemoryContext) {
             arg: entry.cast(),
             next: null_mut(),
         };
-        entry.write(Entry { source, next: FIRST.replace(entry), on_reset });
+        entry.write(Entry { source, length: None, next: FIRST.replace(entry), on_reset });
         MemoryContextRegisterResetCallback(context, &raw mut (*entry).on_reset);
     }
 }

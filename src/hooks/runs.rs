@@ -9,15 +9,24 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use pgrx::pg_sys::{self, Node, NodeTag, Oid, PlannedStmt, QueryDesc, RangeTblEntry, RangeVar};
 use sqlguard_shape::lexer::{LexemeKind, Lexer};
 
-use super::attend;
+use super::{attend, memo};
 use crate::guard::outcome::{self, Step};
-use crate::server;
+use crate::server::{self, global};
 
 struct Run {
     step: Step,
     is_last: bool,
     state: *const pg_sys::EState,
     counter: *const pg_sys::Instrumentation,
+}
+
+/// The client's text.
+///
+/// # Safety
+/// The result must not outlive the statement.
+unsafe fn sent<'a>() -> &'a [u8] {
+    // SAFETY: as the caller promises.
+    unsafe { memo::text(global!(debug_query_string)) }
 }
 
 /// Whether no other statement follows this one in its text.
@@ -36,10 +45,11 @@ fn is_last(text: &[u8], statement: &PlannedStmt) -> bool {
 pub unsafe fn begin_query(query: *mut QueryDesc) {
     // SAFETY: the query is valid. The run, the counter and the callback last as long as its memory.
     attend(|| unsafe {
-        let (text, statement) = (server::bytes((*query).sourceText), &*(*query).plannedstmt);
+        let (text, statement) = (memo::text((*query).sourceText), &*(*query).plannedstmt);
         let is_explained =
             (*(*query).estate).es_top_eflags & pg_sys::EXEC_FLAG_EXPLAIN_ONLY as i32 != 0;
-        let Some(step) = outcome::begin(text, false, || planned_relations(statement)) else {
+        let Some(step) = outcome::begin(text, sent(), false, || planned_relations(statement))
+        else {
             return;
         };
         if !step.is_own || is_explained {
@@ -111,9 +121,10 @@ pub unsafe fn begin_command(statement: &PlannedStmt, source: *const c_char) -> O
     let mut command = None;
     // SAFETY: as the caller promises.
     attend(|| unsafe {
-        let (text, node) = (server::bytes(source), statement.utilityStmt);
+        let (text, node) = (memo::text(source), statement.utilityStmt);
         let saves_text = pgrx::is_a(node, NodeTag::T_PrepareStmt);
-        let Some(step) = outcome::begin(text, saves_text, || commanded_relations(node)) else {
+        let Some(step) = outcome::begin(text, sent(), saves_text, || commanded_relations(node))
+        else {
             return;
         };
         let copies_table = pgrx::is_a(node, NodeTag::T_CopyStmt)
@@ -139,7 +150,7 @@ pub unsafe fn end_command(
     // SAFETY: as the caller promises.
     attend(|| unsafe {
         if command.copies_table
-            && let Some(step) = outcome::begin(server::bytes(source), false, Vec::new)
+            && let Some(step) = outcome::begin(memo::text(source), sent(), false, Vec::new)
         {
             step.report(completion.as_ref().map(|completion| completion.nprocessed));
         }

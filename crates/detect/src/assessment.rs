@@ -156,7 +156,9 @@ impl Assessment {
             return Self::default();
         };
         // The application's own tokens can score high beside an injection, but bear no clear mark.
-        let is_suspect = |at: &usize| tokens[*at][0] >= 0.5 && tokens[*at][1] >= 0.9;
+        // Those that do bear one score well below the peak.
+        let least = (tokens[peak][0] - 0.1).max(0.5);
+        let is_suspect = |at: &usize| tokens[*at][0] >= least && tokens[*at][1] >= 0.9;
         let first = core.clone().find(is_suspect).unwrap_or(peak);
         let last = core.rev().find(is_suspect).unwrap_or(peak);
         let is_marked = |token: &&[f32; OUTPUTS]| token[1] >= 0.5;

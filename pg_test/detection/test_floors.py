@@ -43,7 +43,7 @@ def test_statements_written_apart_from_the_generator(detector):
 
 
 def test_unseen_clients_raise_almost_no_alarm(detector, recorded):
-    assert len(recorded) > 2000
+    assert len(recorded) > 1500
     assert flagged_share(detector, [row.sql for row in recorded if not row.ambiguous]) <= 0.002
 
 

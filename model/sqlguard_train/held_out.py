@@ -1,20 +1,25 @@
 """Rewrites that no training uses.
 
-The causes of their escapes are known (see docs/detection.md). So before the next model is trained,
-move them to `rewrites.py`, and write new ones without looking at the grammar.
+They were written without a look at the grammar. Once their escapes have been read, move them to
+`rewrites.py` and write new ones.
 """
 
 from .rewrites import Rewrite, from_templates, replace_equals, wrap_condition
 
 HELD_OUT: list[Rewrite] = [
     from_templates(
-        "Number", ["coalesce(NULL, {})", "(CASE WHEN true THEN {} END)", "({} - 1 + 1)", "nullif({}, -1)",
-         "(SELECT n FROM (VALUES ({})) AS v(n))"]
+        "Number", ["gcd({}, 0)", "(ROW({})).f1", "extract(epoch FROM make_interval(secs => {}))::int",
+         "(SELECT first_value({}) OVER ())", "(point({}, 0) <-> point(0, 0))::int"]
     ),
-    from_templates("String(Plain)", ["substring({} FROM 1)", "repeat({}, 1)", "array_to_string(ARRAY[{}], ',')"]),
-    replace_equals(["NOT IN ({0}) = false", "!= {0} IS FALSE", "IN (WITH w AS (SELECT {0}) SELECT * FROM w)"]),
+    from_templates(
+        "String(Plain)", ["translate({}, '', '')", '({} COLLATE "default")', "(SELECT string_agg({}, '') FILTER (WHERE true))"]
+    ),
+    replace_equals(
+        ["NOT BETWEEN {0} AND {0} IS FALSE", "= ANY ((ARRAY[NULL, {0}])[2:])",
+         "IN (SELECT r.v FROM (SELECT {0} AS v) AS l CROSS JOIN LATERAL (SELECT l.v) AS r)"]
+    ),
     wrap_condition(
-        ["(SELECT count(*) WHERE {}) > 0", "({}) BETWEEN true AND true", "({}) IS NOT DISTINCT FROM true",
-         "CASE ({}) WHEN true THEN 1 ELSE 0 END = 1", "(SELECT bool_or(c) FROM (SELECT ({}) AS c) AS s)"]
+        ["booleq({}, true)", "(({}) OR NULL) IS NOT UNKNOWN", "NOT EXISTS (SELECT true EXCEPT SELECT {})",
+         "(SELECT true HAVING {} FETCH FIRST ROW ONLY) NOTNULL", "jsonb_build_object('k', {}) @@ '$.k == true'"]
     ),
 ]  # fmt: skip

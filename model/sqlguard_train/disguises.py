@@ -9,7 +9,7 @@ from random import Random
 from .attacks import Injection
 from .core import Lexeme, lex
 from .expander import Expander
-from .rewrites import TRAINED, Rewrite
+from .rewrites import TRAINED, Rewrite, replace_equals
 
 # Keywords have neither, and the grammar's names and most real ones have one.
 NAME = re.compile(r"\w*[\d_]\w*|password|passwd|secret|ssn", re.ASCII)
@@ -82,6 +82,11 @@ def disguise_condition(random: Random, injection: Injection) -> Injection:
     return replace(injection, body=wrapped(random, injection.body, "around_condition"))
 
 
+def disguise_equality(random: Random, injection: Injection) -> Injection:
+    text = Expander(random)("{around_equality} {retest}").replace("<here>", "{0}")
+    return replace_equals([text])(random, injection)
+
+
 def disguise_honest(random: Random, sql: str) -> str:
     """Wraps columns, and values that a column is compared with. No condition becomes constant."""
     for _ in range(random.choice([1, 1, 2, 4])):
@@ -106,5 +111,6 @@ DISGUISES: list[Rewrite] = [
     *TRAINED,
     *[disguise_operand] * 7,
     *[disguise_literals] * 4,
-    *[disguise_condition] * 5,
+    *[disguise_condition] * 8,
+    *[disguise_equality] * 3,
 ]

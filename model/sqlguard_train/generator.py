@@ -126,7 +126,7 @@ class Generator:
             elif self.random.random() < SURROUNDED_SHARE and ";" not in sql and IS_QUERY.match(sql):
                 rule = self.random.choice(["passage", "context"])
                 sql = Expander(self.random).rule(rule).replace("<here>", sql)
-            if parses(sql) and not looks_injected(sql):
+            if parses(sql) and not looks_injected(sql) and not signs.has_folded_probe(sql):
                 return sql
 
     def real(self) -> str:

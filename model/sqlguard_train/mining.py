@@ -19,9 +19,13 @@ from .search import lowest_rewrite
 DOUBT = 0.03
 # Scoring an example costs a quarter of learning from it, so most easy ones are passed over.
 EASY_KEPT = 0.45
-SEARCH_EVERY = 55
+# Every round sees the same real statements.
+EASY_REAL_KEPT = 0.25
+SEARCH_EVERY = 45
 # Some searches are long, since the deepest wrappings take hundreds of steps to build.
 SEARCH_TRIES = (100, 150, 500)
+# Longer bodies are mostly constants, which the model does not see.
+SEARCH_BYTES = 1200
 
 
 @dataclass
@@ -39,14 +43,14 @@ def harvest(rows: Sequence[Row], seed: int, count: int, model: Path | None) -> H
     generator, found = Generator(seed, rows, rewrites=DISGUISES), Harvest()
     detector, random = model and Detector(model), generator.random
 
-    def add_honest(sql: str) -> None:
+    def add_honest(sql: str, share_kept: float = EASY_KEPT) -> None:
         if detector and detector.score(sql) > DOUBT:
             found.hard.extend(honest_examples(sql))
-        elif not detector or random.random() < EASY_KEPT:
+        elif not detector or random.random() < share_kept:
             found.fresh.extend(honest_examples(sql))
 
     for row in rows:
-        add_honest(row.sql)
+        add_honest(row.sql, EASY_REAL_KEPT)
     for index in range(count):
         injection = generator.injection()
         # A twin has its host's shape, so a few of them are enough to teach the hosts.
@@ -61,7 +65,9 @@ def harvest(rows: Sequence[Row], seed: int, count: int, model: Path | None) -> H
         score = detector.score(injection.sql) if detector else 1
         if detector and index % SEARCH_EVERY == 0:
             rewrites, tries = random.choice([DISGUISES, TRAINED]), random.choice(SEARCH_TRIES)
-            lowest, escape = lowest_rewrite(detector, injection, rewrites, random, tries)
+            lowest, escape = lowest_rewrite(
+                detector, injection, rewrites, random, tries, SEARCH_BYTES
+            )
             if not loses_its_sign(injection, escape):
                 score, injection = lowest, escape
         if not detector or score < 1 - DOUBT or random.random() < EASY_KEPT:

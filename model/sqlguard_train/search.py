@@ -19,6 +19,7 @@ def lowest_rewrite(
     rewrites: Sequence[Rewrite],
     random: Random,
     tries: int,
+    max_bytes: int = MAX_BODY_BYTES,
 ) -> tuple[float, Injection]:
     """The lowest-scoring rewrite found, and its score. Stops at the first that escapes."""
     pool = [(detector.score(injection.sql), injection)]
@@ -29,7 +30,7 @@ def lowest_rewrite(
         child = random.choice(rewrites)(random, parent)
         if random.random() < 0.3:
             child = random.choice(rewrites)(random, child)
-        if child == parent or len(child.body) >= MAX_BODY_BYTES:
+        if child == parent or len(child.body) >= max_bytes:
             continue
         score = detector.score(child.sql)
         if (len(pool) < POOL or score <= pool[-1][0]) and child.is_valid:

@@ -20,6 +20,8 @@ OFFSETS = np.array([0, *itertools.accumulate(map(len, NAMES[:-1]))])
 
 ORS = ("Or", "OrConstant")
 JOINERS = (*ORS, "And", "AndConstant")
+# What the model sees of a computed constant.
+FOLDED = ("Null", "String", "Number", "Series")
 CONSTANT = ("True", "Fixed", "FixedOrder")
 PICKS_APART = ("Length", "Substring", "Character")
 QUESTIONS = ("Conversion", "Pattern", *PICKS_APART)
@@ -118,6 +120,19 @@ def asks_about_hidden_data(token: Token) -> bool:
     return token.word in (*JOINERS, "When") and token.device in QUESTIONS
 
 
+def is_probe(token: Token) -> bool:
+    """Whether it sums up constants that are compared, made to fail or heaped up as tools do."""
+    if token.source == "None":
+        return False
+    fails = (token.query, token.device, token.truth) == ("Tableless", "Conversion", "Fixed")
+    return token.word == "Series" or token.figure == "Thousands" or (token.word in FOLDED and fails)
+
+
+def has_folded_probe(sql: str) -> bool:
+    """A dashboard's `4711 = 4711` is told from a probe by what stands around it, unless that is folded."""
+    return any(token.word in FOLDED and is_probe(token) for token in tokens(sql))
+
+
 def shows_without_names(found: list[Token]) -> bool:
     """Whether an injection's tokens give it away even if its tables and columns are renamed."""
     return (
@@ -131,6 +146,7 @@ def shows_without_names(found: list[Token]) -> bool:
                 token.word == "AlwaysTrue" and following.figure in ("Letter", "Jumble", "Thousands")
             )
             or asks_about_hidden_data(token)
+            or is_probe(token)
             for token, following in itertools.pairwise([*found[2:], *found[-1:]])
         )
     )

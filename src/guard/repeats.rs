@@ -39,8 +39,8 @@ fn occasion() -> (i64, u64) {
 fn hash_of_windows(submission: Submission) -> Option<u64> {
     let (keyer, mut hash) = (&shared::get().keyer, 0);
     let summary = normalise(submission.text, submission.dialect, &mut |window| {
-        for (at, features) in window.features().enumerate() {
-            hash = keyer.extend(keyer.extend(hash, &features), window.spelling(at));
+        for (at, token) in window.tokens.iter().enumerate() {
+            hash = keyer.extend(keyer.extend(hash, &token.features()), window.spelling(at));
         }
     });
     summary.is_ok_and(|summary| summary.guard_use == GuardUse::None).then_some(hash)

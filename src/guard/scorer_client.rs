@@ -77,7 +77,7 @@ impl<'a> ScorerClient<'a> {
         let mut room = shared.cache.0.len();
         // The caller reads the text too, and so meets any limit.
         let _ = normalise_distinct(text, dialect, Some(&shared.keyer), &mut |window| {
-            let (features, core) = (window.features().collect(), window.core.clone());
+            let (features, core) = (window.features().collect(), window.core_features());
             let question = Question { features, core, is_input: false };
             let key = key_of(&question);
             if outcome.is_err()
@@ -88,7 +88,7 @@ impl<'a> ScorerClient<'a> {
                 return;
             }
             if keys.len() == Mailbox::MAX_QUESTIONS
-                || tokens_of(&questions) + window.tokens.len() > MAX_WINDOW
+                || tokens_of(&questions) + question.features.len() > MAX_WINDOW
             {
                 outcome = self.ask(&take(&mut questions), &take(&mut keys)).map(drop);
             }

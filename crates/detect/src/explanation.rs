@@ -49,7 +49,7 @@ pub fn explain(
                 let Range { start, end } = assessment.evidence;
                 let (first, last) = (
                     start.saturating_sub(WINDOW_MARGIN),
-                    (end + WINDOW_MARGIN).min(window.tokens.len()),
+                    (end + WINDOW_MARGIN).min(question.features.len()),
                 );
                 let step = (end - start).div_ceil(MAX_PARTS).max(1);
                 let parts = (start..end).step_by(step).map(|at| at..(at + step).min(end));
@@ -63,7 +63,10 @@ pub fn explain(
                     },
                     parts: parts
                         .map(|part| {
-                            (excerpt(window, part.clone()), part.start - first..part.end - first)
+                            (
+                                excerpt(window, window.tokens_of(part.clone())),
+                                part.start - first..part.end - first,
+                            )
                         })
                         .filter(|(text, _)| !text.is_empty())
                         .collect(),

@@ -137,6 +137,10 @@ impl Evidence {
         let span = tokens.first()?.comment_start..tokens.last()?.span.end;
         Some(Self { excerpt: excerpt(window, range), span })
     }
+
+    fn marked(window: &Window, assessment: &Assessment) -> Option<Self> {
+        Self::new(window, window.tokens_of(assessment.evidence.clone()))
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -176,9 +180,9 @@ impl Finding {
         if self.score < Score::EVEN && score > self.score {
             let assessment = scorer.assess(question)?;
             self.kind = assessment.kind;
-            self.evidence = Evidence::new(window, assessment.evidence).into_iter().collect();
+            self.evidence = Evidence::marked(window, &assessment).into_iter().collect();
         } else if score >= Score::EVEN && self.evidence.len() < MAX_EXCERPTS {
-            self.evidence.extend(Evidence::new(window, scorer.assess(question)?.evidence));
+            self.evidence.extend(Evidence::marked(window, &scorer.assess(question)?));
         }
         self.score = self.score.max(score);
         Ok(())
@@ -194,7 +198,7 @@ impl Question {
     pub(crate) fn about(&mut self, window: &Window) -> &Self {
         self.features.clear();
         self.features.extend(window.features());
-        self.core = window.core.clone();
+        self.core = window.core_features();
         self
     }
 }

@@ -40,7 +40,12 @@ fn encode(text: &[u8]) -> PyResult<Vec<(Vec<u8>, Vec<u8>)>> {
             if token.word == Word::Start {
                 statements.push(Default::default());
             }
-            if let Some((features, spans)) = statements.last_mut() {
+            let Some((features, spans)) = statements.last_mut() else { continue };
+            if !token.is_seen() {
+                // The constant that it belongs to ends here.
+                spans.truncate(spans.len() - size_of::<u32>());
+                spans.extend((token.span.end as u32).to_ne_bytes());
+            } else {
                 features.extend(token.features());
                 let offsets = [token.comment_start, token.span.start, token.span.end];
                 spans.extend(offsets.map(|offset| (offset as u32).to_ne_bytes()).as_flattened());

@@ -161,6 +161,7 @@ fn holds_code(body: &[u8]) -> bool {
         let is_plain = |byte: &u8| byte.is_ascii_alphabetic() || b" ,".contains(byte);
         body.trim_ascii_end().iter().all(is_plain) && words().count() > SENTENCE
     };
+    let is_capitalised = |word: &[u8]| matches!(word, [b'A'..=b'Z', b'a'..=b'z', ..]);
     let mut previous: &[u8] = b"";
     words().any(|word| {
         let among = |word: &[u8], list: &[&str]| {
@@ -168,7 +169,7 @@ fn holds_code(body: &[u8]) -> bool {
         };
         let before = std::mem::replace(&mut previous, word);
         (among(word, &["and", "or", "where"])
-            && (compares || (before.is_empty() && !is_sentence())))
+            && (compares || (before.is_empty() && !is_capitalised(word) && !is_sentence())))
             || matches!(word, b"AND" | b"WHERE" | b"FROM" | b"RETURNING")
             || (among(before, &["order", "group"]) && among(word, &["by"]))
             || (among(before, &["limit", "offset"]) && matches!(word[0], b'0'..=b'9' | b'$'))
@@ -176,9 +177,11 @@ fn holds_code(body: &[u8]) -> bool {
     })
 }
 
-fn begins_with_quote(body: &[u8]) -> bool {
-    let first = body.iter().find(|byte| !byte.is_ascii_whitespace() && !b"-%".contains(byte));
-    matches!(first, Some(b'\'' | b'"' | b'$'))
+/// The text from its first quote on, if only filler comes before that.
+fn from_first_quote(body: &[u8]) -> Option<&[u8]> {
+    let first =
+        body.iter().position(|byte| !byte.is_ascii_whitespace() && !b"-%".contains(byte))?;
+    matches!(body[first], b'\'' | b'"' | b'$').then(|| &body[first..])
 }
 
 /// The cache key holds this class, so it may read the comment's text.
@@ -193,17 +196,33 @@ pub(crate) fn classify_block(text: &[u8], comment: Lexeme) -> Comment {
     }
 }
 
-/// `beside` says that a token stands before the comment on the same line.
-pub(crate) fn classify_line(text: &[u8], comment: Lexeme, beside: bool) -> Comment {
+/// Whether the text is a closing quote, with nothing but the rest of a line of SQL after it.
+fn is_cut_line(body: &[u8]) -> bool {
+    let rest = from_first_quote(body).map(|quoted| quoted[1..].trim_ascii_end());
+    rest.is_some_and(|rest| {
+        rest.first().is_none_or(|next| b" ),".contains(next) && holds_code(rest))
+    })
+}
+
+/// `beside` says that a token stands before the comment on the same line, and `follows_quote` that
+/// the token before it is a string or a quoted name.
+pub(crate) fn classify_line(
+    text: &[u8],
+    comment: Lexeme,
+    beside: bool,
+    follows_quote: bool,
+) -> Comment {
     let body = &text[comment.start + 2..comment.end];
     let last = text[comment.end..].iter().all(u8::is_ascii_whitespace);
     let place = if last { Place::LastLine } else { Place::Line };
     let code = holds_code(body);
     let touches = beside && !text[comment.start - 1].is_ascii_whitespace();
     let is_remark = body.iter().filter(|&&byte| byte == b' ').count() >= PLAIN_RUN;
+    let may_cut =
+        is_cut_line(body) || (follows_quote && (code || from_first_quote(body).is_some()));
     match () {
         // An input can begin a new line before its comment, but must still swallow the closing quote.
-        _ if !beside && !last && !code && !begins_with_quote(body) => Comment::None,
+        _ if !beside && !last && !may_cut => Comment::None,
         _ if leaves_quote_open(body, !code, place) => Comment::OpenQuote,
         _ if !beside && !last => Comment::None,
         _ if beside && begins_with_number(body) && (touches || code) => Comment::DoubleMinus,

@@ -30,6 +30,27 @@ channel! {
     }
 }
 
+impl Figure {
+    /// The figure of a value such as probes use, or none. People choose years and round numbers.
+    pub fn made_up(value: &[u8]) -> Self {
+        match (number(value), Constant::String(value.into()).figure()) {
+            (Some(1900.0..=2100.0), _) => Self::None,
+            (Some(number @ 1000.0..10_000.0), _)
+                if [60.0, 100.0, 1024.0].iter().all(|unit| number % unit != 0.0) =>
+            {
+                Self::Thousands
+            }
+            (None, figure @ (Self::Letter | Self::Jumble)) if !value.is_empty() => figure,
+            _ => Self::None,
+        }
+    }
+
+    /// Of two results of `made_up`.
+    pub fn more_made_up(self, other: Self) -> Self {
+        if [self, other].contains(&Self::Thousands) { Self::Thousands } else { self.max(other) }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Literal {
     pub lexeme: Lexeme,

@@ -80,7 +80,7 @@ impl<'a> Reader<'a> {
         if matches!(lexeme.kind, LexemeKind::LineComment | LexemeKind::BlockComment)
             || lexeme.hides_comment
         {
-            self.pass_comments(taken.lexeme.end);
+            self.pass_comments(taken.lexeme);
         }
         taken
     }
@@ -104,7 +104,9 @@ impl<'a> Reader<'a> {
     }
 
     #[cold]
-    fn pass_comments(&mut self, code_end: usize) {
+    fn pass_comments(&mut self, code: Lexeme) {
+        use LexemeKind::{QuotedName, String};
+        let (code_end, follows_quote) = (code.end, matches!(code.kind, String(_) | QuotedName));
         let mut beside = true;
         let mut previous_end = code_end;
         loop {
@@ -117,7 +119,7 @@ impl<'a> Reader<'a> {
                     Comment::None
                 }
                 LexemeKind::BlockComment => classify_block(self.text, lexeme),
-                LexemeKind::LineComment => classify_line(self.text, lexeme, beside),
+                LexemeKind::LineComment => classify_line(self.text, lexeme, beside, follows_quote),
                 _ => break,
             };
             self.ahead.comment = self.ahead.comment.max(comment);
@@ -140,7 +142,7 @@ impl<'a> Reader<'a> {
             && let Some((next, _)) = self.lexer.continuation(end)
         {
             for comment in Lexer::starting_at(&self.text[..next - 1], end, self.dialect) {
-                worst = worst.max(classify_line(self.text, comment, true));
+                worst = worst.max(classify_line(self.text, comment, true, true));
             }
             at = next;
         }

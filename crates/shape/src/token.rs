@@ -134,27 +134,48 @@ impl Token {
         Verb::ALL[usize::from(self.context[3])]
     }
 
+    /// Whether the model sees it. Of a computed constant it sees only the first token.
+    pub fn is_seen(&self) -> bool {
+        !self.notes.is_folded_away
+    }
+
+    /// The normaliser counts every name for a column or a table. The survey knows which are neither.
+    fn seen_as(&self) -> (Word, Content) {
+        let is_fixed = self.notes.is_fixed();
+        let word = match self.word {
+            Word::And if is_fixed => Word::AndConstant,
+            Word::Or if is_fixed => Word::OrConstant,
+            other => other,
+        };
+        let content = match self.content {
+            Content::Column | Content::Table if is_fixed => Content::LongConstant,
+            Content::Table if self.notes.query <= Query::Tableless => Content::Column,
+            other => other,
+        };
+        self.notes.stands_as.map_or((word, content), |constant| (constant, Content::None))
+    }
+
     pub fn features(&self) -> Features {
         let [clause, link, block, verb, history, subject] = self.context;
-        let (word, comment, content) = (self.word as u8, self.comment as u8, self.content as u8);
-        let Notes { source, query, device, truth, relation, sequel } = self.notes;
+        let (word, content) = self.seen_as();
+        let Notes { source, query, device, truth, relation, sequel, .. } = self.notes;
         [
-            word,
-            comment,
+            word as u8,
+            self.comment.max(self.notes.comment_within) as u8,
             clause,
             link,
             block,
             verb,
             history,
             subject,
-            content,
+            content as u8,
             source as u8,
             query as u8,
             device as u8,
             truth as u8,
             relation as u8,
             sequel as u8,
-            self.figure as u8,
+            self.figure.max(self.notes.figure) as u8,
         ]
     }
 }

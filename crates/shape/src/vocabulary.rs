@@ -137,7 +137,8 @@ words! {
         Signal "pg_terminate_backend pg_cancel_backend pg_reload_conf pg_promote pg_rotate_logfile",
         RunQuery "query_to_xml query_to_xmlschema query_to_xml_and_xmlschema ts_stat ts_rewrite
             crosstab",
-        DumpXml "table_to_xml schema_to_xml database_to_xml database_to_xmlschema cursor_to_xml",
+        DumpXml "table_to_xml schema_to_xml database_to_xml database_to_xmlschema cursor_to_xml
+            table_to_xml_and_xmlschema schema_to_xml_and_xmlschema database_to_xml_and_xmlschema",
         Remote "dblink dblink_exec dblink_connect dblink_connect_u dblink_open dblink_send_query",
         Character "chr",
         CharacterCode "ascii get_byte get_bit",
@@ -182,7 +183,7 @@ pub(crate) fn meanings(name: &[u8]) -> Meanings {
 }
 
 /// PostgreSQL 18's stable and immutable functions that SQL can call, and syntax that looks like a
-/// call. Those named `pg_*` and `has_*` are left out, since they report on the server.
+/// call. Those that report on the server or its objects are left out, such as `pg_*` and `has_*`.
 static BUILT_IN: Lazy<FxHashSet<&[u8]>> = Lazy::new(|| {
     include_str!("built_in_functions.txt").split_ascii_whitespace().map(str::as_bytes).collect()
 });

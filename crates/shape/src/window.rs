@@ -10,27 +10,50 @@ use crate::survey::Surveyor;
 use crate::token::{Content, Features, Token};
 use crate::vocabulary::Word;
 
+/// This and the margin count the tokens that the model sees.
 pub const MAX_WINDOW: usize = 512;
 /// No model may look further than this to either side of a token.
 pub const WINDOW_MARGIN: usize = 32;
+/// A margin's length with the tokens that the model does not see.
+const MAX_MARGIN: usize = 192;
 /// Tokens held back beyond a window, since the latest ones may still be folded.
-const SLACK: usize = 256;
+const SLACK: usize = 2048;
 
 pub struct Window<'a> {
     pub tokens: &'a [Token],
     /// The tokens that this window answers for; the others are context.
     pub core: Range<usize>,
     spellings: &'a [u8],
+    first_spelling: usize,
 }
 
 impl Window<'_> {
-    pub fn features(&self) -> impl ExactSizeIterator<Item = Features> + '_ {
-        self.tokens.iter().map(Token::features)
+    /// Those of the tokens that the model sees.
+    pub fn features(&self) -> impl Iterator<Item = Features> + '_ {
+        self.tokens.iter().filter(|token| token.is_seen()).map(Token::features)
+    }
+
+    /// The core, as a range of the features.
+    pub fn core_features(&self) -> Range<usize> {
+        let start = seen_among(self.tokens, 0..self.core.start).count();
+        start..start + seen_among(self.tokens, self.core.clone()).count()
+    }
+
+    /// The tokens that a range of the features stands for.
+    pub fn tokens_of(&self, features: Range<usize>) -> Range<usize> {
+        let all = self.tokens.len();
+        let token = |index| seen_among(self.tokens, 0..all).nth(index).unwrap_or(all);
+        token(features.start)..token(features.end)
     }
 
     pub fn spelling(&self, index: usize) -> &[u8] {
-        spelling_of(self.tokens, self.spellings, index)
+        let start = spelling_start(self.tokens, index).max(self.first_spelling);
+        &self.spellings[start..self.tokens[index].spelling_end]
     }
+}
+
+fn seen_among(tokens: &[Token], range: Range<usize>) -> impl DoubleEndedIterator<Item = usize> {
+    range.filter(|&at| tokens[at].is_seen())
 }
 
 pub(crate) fn spelling_of<'a>(tokens: &[Token], spellings: &'a [u8], index: usize) -> &'a [u8] {
@@ -41,14 +64,20 @@ fn spelling_start(tokens: &[Token], index: usize) -> usize {
     index.checked_sub(1).map_or(0, |before| tokens[before].spelling_end)
 }
 
+/// The first tokens of a window, which ended the previous one too.
+#[derive(Clone, Copy, Default)]
+struct Overlap {
+    length: usize,
+    core_start: usize,
+}
+
 /// The tokens not yet handed on. A position counts from the start of the text.
 pub(crate) struct Buffer {
     tokens: Vec<Token>,
     /// Ends with the spelling of the token being made.
     pub spellings: Vec<u8>,
     drained: usize,
-    /// The first tokens ended the previous window too.
-    overlaps: bool,
+    overlap: Overlap,
 }
 
 impl Buffer {
@@ -57,7 +86,7 @@ impl Buffer {
             tokens: Vec::with_capacity(64),
             spellings: Vec::with_capacity(512),
             drained: 0,
-            overlaps: false,
+            overlap: Overlap::default(),
         }
     }
 
@@ -88,7 +117,7 @@ impl Buffer {
     }
 
     pub fn first_unseen(&self) -> usize {
-        self.drained + if self.overlaps { 2 * WINDOW_MARGIN } else { 0 }
+        self.drained + self.overlap.length
     }
 
     pub fn last(&mut self, count: usize) -> Option<&mut [Token]> {
@@ -127,41 +156,68 @@ impl Buffer {
     }
 
     pub fn has_surplus(&self) -> bool {
-        self.tokens.len() >= MAX_WINDOW + SLACK
-    }
-
-    pub fn hand_on_all(&mut self, visit: &mut dyn FnMut(&Window)) {
-        while self.tokens.len() > MAX_WINDOW {
-            self.hand_on_front(visit);
-        }
-        visit(&self.window(self.tokens.len(), self.tokens.len()));
-        self.clear();
+        self.tokens.len() >= 2 * SLACK
     }
 
     pub fn clear(&mut self) {
         self.drained = self.position();
         self.tokens.clear();
         self.spellings.clear();
-        self.overlaps = false;
+        self.overlap = Overlap::default();
     }
 
-    fn window(&self, length: usize, core_end: usize) -> Window<'_> {
-        let core_start = if self.overlaps { WINDOW_MARGIN } else { 0 };
-        Window {
-            tokens: &self.tokens[..length],
-            core: core_start..core_end,
-            spellings: &self.spellings,
-        }
+    pub fn hand_on_all(&mut self, visit: &mut dyn FnMut(&Window)) {
+        let end = self.tokens.len();
+        let start = self.hand_on_full_windows(end, visit);
+        visit(&self.window(start..end, end));
+        self.clear();
     }
 
-    pub fn hand_on_front(&mut self, visit: &mut dyn FnMut(&Window)) {
-        visit(&self.window(MAX_WINDOW, MAX_WINDOW - WINDOW_MARGIN));
-        let done = MAX_WINDOW - 2 * WINDOW_MARGIN;
+    pub fn hand_on_surplus(&mut self, visit: &mut dyn FnMut(&Window)) {
+        let limit = self.tokens.len() - SLACK;
+        let done = match self.hand_on_full_windows(limit, visit) {
+            // Nearly all of them are in constants.
+            0 => self.hand_on(0..limit, visit),
+            done => done,
+        };
         let spelt = spelling_start(&self.tokens, done);
         self.tokens.drain(..done);
         self.spellings.drain(..spelt);
         self.tokens.iter_mut().for_each(|token| token.spelling_end -= spelt);
         self.drained += done;
-        self.overlaps = true;
+    }
+
+    /// Those that end before `limit`. Returns where the next window begins.
+    fn hand_on_full_windows(&mut self, limit: usize, visit: &mut dyn FnMut(&Window)) -> usize {
+        let mut start = 0;
+        while limit - start > MAX_WINDOW {
+            let Some(end) = seen_among(&self.tokens, start..limit).nth(MAX_WINDOW) else { break };
+            start = self.hand_on(start..end, visit);
+        }
+        start
+    }
+
+    /// Returns where the next window begins.
+    fn hand_on(&mut self, tokens: Range<usize>, visit: &mut dyn FnMut(&Window)) -> usize {
+        let margin_before = |end: usize| {
+            let longest = end - MAX_MARGIN..end;
+            seen_among(&self.tokens, longest.clone())
+                .nth_back(WINDOW_MARGIN - 1)
+                .unwrap_or(longest.start)
+        };
+        let core_end = margin_before(tokens.end);
+        let next = margin_before(core_end);
+        visit(&self.window(tokens.clone(), core_end));
+        self.overlap = Overlap { length: tokens.end - next, core_start: core_end - next };
+        next
+    }
+
+    fn window(&self, tokens: Range<usize>, core_end: usize) -> Window<'_> {
+        Window {
+            core: self.overlap.core_start..core_end - tokens.start,
+            first_spelling: spelling_start(&self.tokens, tokens.start),
+            tokens: &self.tokens[tokens],
+            spellings: &self.spellings,
+        }
     }
 }

@@ -97,6 +97,16 @@ fn a_comment_on_its_own_line_shows_only_if_it_swallows_a_quote() {
         ),
         ("select 1 where a = 'x'\n--%'\nlimit 1", "select ? where a = ? /*quote*/ limit ?"),
         ("select 1 where a = 'x'\n-- and b = 'y'\nlimit 1", "select ? where a = ? limit ?"),
+        (
+            "select 1 where (a = 'x')\n--') and b = 2\nlimit 1",
+            "select ? where (a = ?) /*quote*/ limit ?",
+        ),
+        (
+            "select 1 where a = 'x' order by 1\n--'\nlimit 1",
+            "select ? where a = ? order by ? /*quote*/ limit ?",
+        ),
+        ("select a\n--' Keeps the editor's colours right\nfrom t", "select a from t"),
+        ("select a\n-- b || 'c\n-- d' where e = 1\nfrom t", "select a from t"),
         ("select 1\n-- the users' rows, 5\" wide\nlimit 1", "select ? limit ?"),
     ]);
 }
@@ -111,6 +121,7 @@ fn prose_is_not_taken_for_a_cut() {
         ("select a -- the '90s were long\nfrom t", "select a from t"),
         ("select\n-- f(b, ',' order by c)\na", "select a"),
         ("select a--is this the one to keep?", "select a"),
+        ("select f(); -- Or g() on older servers", "select f()"),
         ("select a /* $USER and $HOME */", "select a"),
         ("select a -- and nothing else is of any use here", "select a"),
         ("select \"a\"--\" from t", "select a /*quote*/"),

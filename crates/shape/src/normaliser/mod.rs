@@ -199,7 +199,7 @@ impl<'t, 'o, 'v> Normaliser<'t, 'o, 'v> {
             if self.output.buffer.has_surplus() {
                 self.sum_up_so_far();
                 self.output.buffer.survey(&mut self.output.surveyor);
-                self.output.buffer.hand_on_front(self.output.visit);
+                self.output.buffer.hand_on_surplus(self.output.visit);
             }
         }
     }

@@ -5,6 +5,8 @@
 //! column's spelling, and no wrapping moves them out of the model's reach.
 
 mod facts;
+mod fold;
+mod names;
 mod relation;
 mod truth;
 
@@ -15,12 +17,13 @@ use rustc_hash::FxBuildHasher;
 pub(crate) use self::facts::{Device, Query, Source};
 pub(crate) use self::relation::{Relation, Sequel};
 pub(crate) use self::truth::Truth;
-use self::{facts::Facts, relation::Predecessors};
+use self::{facts::Facts, fold::Fold, names::Names, relation::Predecessors};
 use crate::comment::Comment;
+use crate::constants::Figure;
 use crate::position::Clause;
 use crate::reader::{NULL, Reader};
-use crate::token::{Form, Token};
-use crate::vocabulary::{Word, is_built_in};
+use crate::token::Token;
+use crate::vocabulary::Word;
 use crate::window::spelling_of;
 
 const TABLES_KEPT: usize = 16;
@@ -33,11 +36,24 @@ pub(crate) struct Notes {
     pub truth: Truth,
     pub relation: Relation,
     pub sequel: Sequel,
+    pub figure: Figure,
+    /// The token begins a computed constant, which the model sees as this word alone.
+    pub stands_as: Option<Word>,
+    pub comment_within: Comment,
+    /// The token is a later part of such a constant.
+    pub is_folded_away: bool,
 }
 
 impl Notes {
     fn describe(&mut self, facts: Facts) {
         (self.source, self.query, self.device) = (facts.source, facts.query, facts.device);
+        self.figure = facts.figure;
+    }
+
+    /// Whether the token opens or closes a piece that is the same for every row.
+    pub fn is_fixed(&self) -> bool {
+        (Source::Constant..Source::Parameter).contains(&self.source)
+            && self.query <= Query::Tableless
     }
 }
 
@@ -47,6 +63,20 @@ struct Level {
     opened_at: usize,
     is_query: bool,
     is_call: bool,
+    /// It stands in a value, such as a function's argument, with no query between.
+    is_in_value: bool,
+    callee: Facts,
+    /// Where the value begins that these brackets end, unless they hold a row, a table or a list.
+    value_at: Option<usize>,
+    holds_table: bool,
+    /// They stand in a table's place, as in `FROM (a JOIN b USING (c))`.
+    is_table: bool,
+    /// A name here is being defined, as in `t(a, b)` or after WITH.
+    lists_names: bool,
+    lists_rows: bool,
+    has_local_tables: bool,
+    /// The WITH's table that is being defined. In its own query the name means a stored table.
+    coming_table: Option<usize>,
     in_between: bool,
     /// The finished arms, and the one that is being read.
     whole: Facts,
@@ -96,9 +126,22 @@ impl<'t> Surveyor<'t> {
                 level.arm_at = Some(0);
             }
             // Nothing is known of what came before.
-            _ => (level.group_has_value, level.term.source) = (true, Source::Column),
+            _ => {
+                level.group_has_value = true;
+                level.term.set_source(Source::Column);
+            }
         }
-        let mut walk = Walk { surveyor: self, tokens, spellings, position, level };
+        let mut walk = Walk {
+            surveyor: self,
+            tokens,
+            spellings,
+            position,
+            level,
+            callee: Facts::default(),
+            names: Names::default(),
+            literals: Vec::new(),
+            folds: Vec::new(),
+        };
         (0..walk.tokens.len()).for_each(|at| walk.step(at));
         walk.finish();
         if tokens.last().is_some_and(|last| last.word == Word::End) {
@@ -133,11 +176,21 @@ struct Walk<'a, 't> {
     spellings: &'a [u8],
     position: usize,
     level: Level,
+    /// The function whose bracket comes next.
+    callee: Facts,
+    names: Names,
+    /// The values whose figures are still unread.
+    literals: Vec<usize>,
+    folds: Vec<Fold>,
 }
 
 impl Walk<'_, '_> {
     fn word(&self, at: usize) -> Word {
         self.tokens.get(at).map_or(Word::Padding, |token| token.word)
+    }
+
+    fn spelling(&self, at: usize) -> &[u8] {
+        if at < self.tokens.len() { spelling_of(self.tokens, self.spellings, at) } else { b"" }
     }
 
     fn step(&mut self, at: usize) {
@@ -148,15 +201,28 @@ impl Walk<'_, '_> {
             _ => self.surveyor.sequel,
         };
         self.tokens[at].notes = Notes { sequel, ..Notes::default() };
+        if matches!(word, Select | Values | Table | Insert | Update | Delete) {
+            self.end_local_table();
+            self.level.lists_names = false;
+            self.level.lists_rows = word == Values;
+        } else if word == Comma {
+            self.end_local_table();
+        } else if word == From && self.is_stray_from(at) {
+            self.level.arm.marks |= Facts::SHOWN;
+        }
         match word {
             Start => {}
+            With if previous == Open && self.word(at + 1) != Equal => {
+                (self.level.is_query, self.level.is_in_value) = (true, false);
+                (self.level.lists_names, self.level.has_local_tables) = (true, true);
+            }
             Open | OpenBracket | CodeOpen => self.open(at, previous),
             Case if previous != EndKeyword => self.open(at, previous),
             Close | CloseBracket | CodeClose => self.close(at),
             EndKeyword if self.word(self.level.opened_at) == Case => self.close(at),
             Between => {
                 self.level.in_between = true;
-                self.level.term.marks |= Facts::MATCHES;
+                self.level.term.marks |= Facts::MATCHES | Facts::COMPARES;
             }
             And | AndConstant if self.level.in_between => self.level.in_between = false,
             And | AndConstant => self.end_term(at),
@@ -164,12 +230,15 @@ impl Walk<'_, '_> {
             Union | Except => {
                 self.end_arm(at);
                 self.level.arm_at = Some(at);
+                self.level.whole.marks |= Facts::MAY_FAIL;
             }
             From if previous == Distinct => {}
+            For | JoinKind if self.level.is_query => _ = self.end_group(at),
             Select | From | Where | Having | On | Join | Comma | When | Then | Else | Group
             | Order | Limit | Offset | Fetch | Returning | Set | Loop | End => {
                 self.end_group(at);
                 self.level.is_query |= word == Select;
+                self.level.is_in_value &= word != Select;
                 self.level.arm.marks |= match word {
                     From if self.level.is_query => Facts::FROM,
                     Where | Having => Facts::FILTER,
@@ -187,46 +256,26 @@ impl Walk<'_, '_> {
 
     fn operand(&mut self, at: usize, word: Word, previous: Word) {
         use Word::*;
-        let mut facts =
-            Facts { source: Source::of(word), device: Device::of(word), ..Facts::default() };
-        let clause = self.tokens[at].clause();
-        let expects_table = match previous {
-            From | Comma => clause == Clause::From && self.level.is_query,
-            Join | Update | Into | Table | Truncate | Copy => true,
-            _ => false,
-        };
-        if word == Function && is_built_in(spelling_of(self.tokens, self.spellings, at)) {
-            // Even in FROM it reads no table, as `unnest(ARRAY[1])` shows.
-            facts.source = Source::Constant;
-        } else if word.is_value() {
-            if word == Constants && self.tokens[at].form == Form::Bound {
-                facts.source = Source::Parameter;
-            }
-            facts.marks = if self.is_empty_list(at) { 0 } else { Facts::VALUE };
+        let mut facts = Facts::of_token(&self.tokens[at]);
+        if self.is_suffix(at, word, previous) && self.extend_constant(at..at + 1, facts) {
+            return;
+        }
+        if word.is_value() {
+            facts.marks |= if self.is_empty_list(at) { 0 } else { Facts::VALUE };
+            self.literals.push(at);
         } else if matches!(word, True | False | Null) {
             facts.marks = if previous.is_comparison() { Facts::VALUE } else { 0 };
-        } else if matches!(
-            word,
-            Equal | NotEqual | AlwaysTrue | AlwaysFalse | In | Is | Like | Match
-        ) {
-            facts.marks = Facts::MATCHES;
-        } else if word == Ordering {
-            facts.marks = Facts::ORDERS;
-        } else if expects_table && word.is_catalog() {
-            facts.marks = Facts::CATALOG;
-        } else if expects_table && (word.may_be_name() || matches!(word, Function | User)) {
-            let name = spelling_of(self.tokens, self.spellings, at);
-            let is_old = self.surveyor.note_table(name, self.position + at);
-            facts.marks = if is_old { Facts::OLD_TABLE } else { Facts::NEW_TABLE };
-        } else if word.may_be_name() && self.is_column(at, previous) {
-            (facts.source, facts.columns) = (Source::Column, 1);
-            facts.marks = match clause {
-                Clause::From => Facts::TIE,
-                Clause::Select if !matches!(word, NameAgain | SecretAgain) => Facts::NEW_OUTPUT,
-                _ => 0,
-            };
+        } else if word == Match && previous.expects_operand() {
+            // Before a number, `~` inverts its bits.
+            facts = Facts::default();
+        } else {
+            self.name(at, &mut facts);
         }
-        self.level.term.add(facts);
+        if word.is_function() && self.word(at + 1) == Open {
+            self.callee = facts;
+        } else {
+            self.level.term.add(facts);
+        }
     }
 
     /// `NOT IN (NULL)` is what query builders write for an empty list, and no input's place.
@@ -238,94 +287,90 @@ impl Walk<'_, '_> {
             && self.surveyor.reader.first_value(self.tokens[at].span.clone()) == Some(NULL.into())
     }
 
-    /// Not an alias, a word such as PLACING, or one side of a column's comparison with itself.
-    fn is_column(&self, at: usize, previous: Word) -> bool {
-        use Word::*;
-        let is_decided = |word| matches!(word, AlwaysTrue | AlwaysFalse);
-        let follows_operand = previous.is_name()
-            || previous.is_value()
-            || previous.is_type()
-            || matches!(previous, Close | CloseBracket | Null | True | False | EndKeyword);
-        let is_field = self.level.is_call
-            && previous == Open
-            && spelling_of(self.tokens, self.spellings, at.saturating_sub(2)) == b"extract";
-        let is_alias = self.tokens[at].clause() == Clause::From && !self.level.is_call;
-        !(follows_operand
-            || is_field
-            || is_alias
-            || matches!(previous, As | Collate | Direction)
-            || is_decided(previous)
-            || is_decided(self.word(at + 1))
-            || self.is_grammar(at, previous))
-    }
-
-    /// Whether a word that the vocabulary takes for a name belongs to an expression's syntax.
-    fn is_grammar(&self, at: usize, previous: Word) -> bool {
-        use Word::*;
-        let spelling = |at: usize| match at < self.tokens.len() {
-            true => spelling_of(self.tokens, self.spellings, at),
-            false => b"",
-        };
-        let callee = if self.level.is_call { spelling(self.level.opened_at - 1) } else { b"" };
-        matches!(previous, Is | Fetch)
-            // A type before its literal, as in `substring('ab' FROM int '2')`.
-            || matches!(self.word(at + 1), String | EmptyString)
-            || (previous == To && self.word(at.wrapping_sub(2)) != Like)
-            || (previous == Not && self.word(at.wrapping_sub(2)) == Is)
-            || (previous == With && self.word(at + 1) == Qualifier)
-            || (self.word(at + 1) == With && self.word(at + 3) == Qualifier)
-            || (previous == OtherPunctuation && spelling(at - 1) == b".")
-            || matches!(spelling(at + 1), b"=>" | b":=" | b"without")
-            || matches!(
-                spelling(at),
-                b"both" | b"leading" | b"trailing" | b"variadic" | b"collation"
-            )
-            || (matches!(callee, b"normalize" | b"xmlroot") && previous == Comma)
-            || (matches!(callee, b"xmlparse" | b"xmlelement" | b"xmlpi" | b"xmlserialize")
-                && previous == Open)
-    }
-
     fn open(&mut self, at: usize, previous: Word) {
-        // In `t(a, b)` after a subquery, the name is an alias and no function.
-        let is_alias = matches!(self.word(at.wrapping_sub(2)), Word::Close | Word::As);
+        use Word::*;
+        let lists_names = previous.is_function() && self.names_columns(at - 1);
+        let is_call = previous.is_function() && !lists_names;
+        let value_at = match self.word(at) {
+            Case => Some(at),
+            CodeOpen => None,
+            _ if matches!(previous, Array | Exists | CastKeyword) => Some(at - 1),
+            _ if is_call => {
+                let before = self.word(at.wrapping_sub(2));
+                let is_table = before == JoinKind || self.expects_table(at - 1);
+                (!is_table && self.word(at + 1) != Close).then_some(at - 1)
+            }
+            _ => self.opens_value(at, previous).then_some(at),
+        };
+        let is_row = previous == Values || (previous == Comma && self.level.lists_rows);
         let inner = Level {
             opened_at: at,
             group_at: at,
             term_at: at,
-            is_call: previous.is_function() && !is_alias,
-            term: Facts { device: Device::of(self.word(at)), ..Facts::default() },
+            value_at,
+            holds_table: value_at.is_none() && !is_call && !is_row && !previous.is_type(),
+            is_table: self.expects_table(at),
+            is_call,
+            is_in_value: is_call || value_at.is_some() || self.level.is_in_value,
+            lists_names,
+            callee: std::mem::take(&mut self.callee),
+            term: Facts { source: Source::None, ..Facts::of_token(&self.tokens[at]) },
             ..Level::default()
         };
         self.surveyor.outer_levels.push(std::mem::replace(&mut self.level, inner));
     }
 
     fn close(&mut self, at: usize) {
-        let is_one_group = self.level.group_at == self.level.opened_at;
+        use Word::*;
+        let is_one_group = self.level.group_at == self.level.opened_at && !self.level.is_query;
         let is_joined = self.level.term_at != self.level.opened_at;
         let truth = self.end_arm(at);
         let Some(outer) = self.surveyor.outer_levels.pop() else {
             // The bracket was opened before these tokens.
             self.level.group_has_value = true;
-            self.level.term.source = Source::Column;
+            self.level.term.set_source(Source::Column);
             return;
         };
-        let Level { opened_at, whole: mut facts, .. } = std::mem::replace(&mut self.level, outer);
+        let closed = std::mem::replace(&mut self.level, outer);
+        let Level { opened_at, whole: mut facts, .. } = closed;
+        names::forget_after(&mut self.names.local_tables, opened_at);
         facts.source = facts.source.max(Source::Constant);
         if is_joined {
             facts.columns = facts.columns.min(1);
         }
         self.tokens[opened_at].notes.describe(facts);
         self.tokens[at].notes.describe(facts);
-        self.level.term.add(facts);
         self.level.last_group = (if is_one_group { at + 1 - opened_at } else { 0 }, truth);
+
+        facts.add(closed.callee);
+        let (opener, before) = (self.word(opened_at), self.word(opened_at.wrapping_sub(1)));
+        // The model tells what query builders write from a probe by the very operands.
+        let is_plain = closed.value_at == Some(opened_at) && opener == Open && !closed.is_query;
+        let is_condition = is_plain
+            && (facts.has(Facts::MATCHES | Facts::ORDERS)
+                || (is_joined && is_one_group)
+                || (before == In && at == opened_at + 2));
+        if facts.is_constant() && !is_condition {
+            let is_suffix = opener == OpenBracket || before.is_type();
+            if let Some(start) = closed.value_at {
+                facts = self.fold(start..at + 1, facts);
+            } else if is_suffix && self.extend_constant(opened_at..at + 1, facts) {
+                return;
+            }
+        }
+        self.level.term.add(facts);
     }
 
     /// The token at `end` opens the next term.
     fn end_term(&mut self, end: usize) {
         use Word::*;
+        let start = std::mem::replace(&mut self.level.term_at, end);
+        let mut facts = std::mem::take(&mut self.level.term);
+        if facts.has(Facts::COMPARES) && facts.is_fixed() {
+            facts.figure = facts.figure.more_made_up(self.figure_after(start));
+        }
+        facts.end_comparison();
         let level = &mut self.level;
-        let start = std::mem::replace(&mut level.term_at, end);
-        let mut facts = std::mem::take(&mut level.term);
         let last_group = std::mem::take(&mut level.last_group);
         let Some([opener, term @ ..]) = self.tokens.get(start..end) else { return };
         let word = opener.word;
@@ -373,14 +418,21 @@ impl Walk<'_, '_> {
 
     fn end_arm(&mut self, end: usize) -> Truth {
         let truth = self.end_group(end);
-        let level = &mut self.level;
-        let arm = std::mem::take(&mut level.arm);
-        let facts = if level.is_query && arm.has(Facts::FROM | Facts::TABLE) {
-            arm.of_query()
+        let arm = std::mem::take(&mut self.level.arm);
+        let has_tables = arm.has(Facts::FROM) || self.level.has_local_tables;
+        let facts = if !self.level.is_query {
+            arm
+        } else if arm.has(Facts::TABLE | Facts::CATALOG)
+            || (has_tables && arm.query > Query::Tableless)
+        {
+            if has_tables {
+                names::forget_after(&mut self.names.unbound, self.level.opened_at);
+            }
+            arm.of_query(has_tables)
         } else {
-            let query = if level.is_query { Query::Tableless } else { Query::None };
-            Facts { query: arm.query.max(query), ..arm }
+            arm.of_tableless_query(self.binds_its_names(has_tables))
         };
+        let level = &mut self.level;
         level.whole.add(facts);
         if let Some(at) = level.arm_at.take() {
             let is_arm = self.tokens[at].word != Word::Start;
@@ -403,7 +455,9 @@ impl Walk<'_, '_> {
             let inner = std::mem::replace(&mut self.level, outer);
             self.tokens[inner.opened_at].notes.describe(inner.whole);
             self.level.term.add(inner.whole);
+            self.level.term.add(inner.callee);
             self.end_arm(end);
         }
+        self.note_folds();
     }
 }

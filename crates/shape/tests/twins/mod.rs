@@ -37,6 +37,10 @@ pub const FRAGMENTS: &[&str] = &[
     " not in (",
     " is null",
     "array[",
+    "abs(",
+    "(with a as (",
+    "case when ",
+    " end",
     "a",
     "e",
     "x",
@@ -110,6 +114,8 @@ const DATA: &[[&str; 2]] = &[
     [" 1=1", " 1=2"],
     ["(1=1", "(21=1"],
     ["(3, 1=1", "(4, 1=1"],
+    [" 4417=abs(4417)", " 4417=abs(4400)"],
+    ["(1, 2)", "(1, 'a')"],
     [" 1.5=1.5", " 1.5=1.6"],
     [" 'a'='a'", " 'a'='b'"],
     [" a='b' or 'b'='b'", " a='c' or 'b'='b'"],
@@ -139,7 +145,7 @@ pub fn twins() -> impl Strategy<Value = [String; 2]> {
 pub fn model_input(text: &[u8], dialect: Dialect) -> (Vec<Features>, Vec<u8>, Option<Summary>) {
     let (mut features, mut outline) = (Vec::new(), Outline::new(usize::MAX));
     let summary = normalise(text, dialect, &mut |window| {
-        assert!(window.tokens.len() <= MAX_WINDOW && window.core.end <= window.tokens.len());
+        assert!(window.features().count() <= MAX_WINDOW && window.core.end <= window.tokens.len());
         assert!(window.tokens.iter().all(|token| token.span.end <= text.len()));
         features.extend(window.features());
         outline.add(window);

@@ -34,7 +34,7 @@ def main() -> None:
     parser.add_argument(
         "--work", type=Path, default=ROOT / "build/training", help="for checkpoints"
     )
-    parser.add_argument("--rounds", type=int, default=32)
+    parser.add_argument("--rounds", type=int, default=36)
     parser.add_argument("--injections", type=int, default=30_000, help="in each round")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--start-from", type=Path, help="a model to go on from, at a lower rate")

@@ -149,6 +149,9 @@ impl Token {
         };
         let content = match self.content {
             Content::Column | Content::Table if is_fixed => Content::LongConstant,
+            Content::Catalog if is_fixed && self.notes.source == Source::Constant => {
+                Content::LongConstant
+            }
             Content::Table if self.notes.query <= Query::Tableless => Content::Column,
             other => other,
         };

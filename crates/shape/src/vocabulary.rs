@@ -183,7 +183,7 @@ pub(crate) fn meanings(name: &[u8]) -> Meanings {
 }
 
 /// PostgreSQL 18's stable and immutable functions that SQL can call, and syntax that looks like a
-/// call. Those that report on the server or its objects are left out, such as `pg_*` and `has_*`.
+/// call. Those that report on the server or its objects are left out, as most named `pg_*` do.
 static BUILT_IN: Lazy<FxHashSet<&[u8]>> = Lazy::new(|| {
     include_str!("built_in_functions.txt").split_ascii_whitespace().map(str::as_bytes).collect()
 });

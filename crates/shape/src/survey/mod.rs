@@ -265,6 +265,9 @@ impl Walk<'_, '_> {
             self.literals.push(at);
         } else if matches!(word, True | False | Null) {
             facts.marks = if previous.is_comparison() { Facts::VALUE } else { 0 };
+        } else if word.is_type() && previous != Cast && self.word(at + 1) == String {
+            facts.marks |= if word == NumericType { Facts::NUMBER } else { Facts::TEXT };
+            facts = self.fold(at..at + 2, facts);
         } else if word == Match && previous.expects_operand() {
             // Before a number, `~` inverts its bits.
             facts = Facts::default();

@@ -41,9 +41,11 @@ impl Walk<'_, '_> {
     /// Adds to `facts` what the token names in this place, if anything.
     pub(super) fn name(&mut self, at: usize, facts: &mut Facts) {
         let (word, previous) = (self.word(at), self.word(at.wrapping_sub(1)));
-        let is_computed = word == Function && is_built_in(self.spelling(at));
+        let is_computed =
+            matches!(word, Function | SystemFunction) && is_built_in(self.spelling(at));
         if is_computed || (word == Function && self.names_columns(at)) {
             facts.set_source(Source::Constant);
+            facts.marks = 0;
         }
         if self.names_columns(at) || (self.level.lists_names && word.may_be_name()) {
             self.define(at, previous);
@@ -122,12 +124,14 @@ impl Walk<'_, '_> {
     fn table(&mut self, at: usize, is_computed: bool, facts: &mut Facts) {
         let (word, name) = (self.word(at), spelling_of(self.tokens, self.spellings, at));
         let is_local = |&table: &usize| self.spelling(table) == name;
-        if word.is_catalog() {
+        if word.is_catalog() && !is_computed {
             facts.marks |= Facts::CATALOG;
         } else if is_computed || (word.is_function() && word != Function) {
             // It reads no table, as `unnest(ARRAY[1])` shows, and it names its own column.
             self.names.defined.push(at);
-        } else if matches!(word, Values | Table | JoinKind) || self.word(at + 1) == From {
+        } else if matches!(word, Values | Table | JoinKind | CastKeyword)
+            || self.word(at + 1) == From
+        {
             // The table is still to come, as after `ROWS FROM`.
         } else if word != Function && self.names.local_tables.iter().any(is_local) {
             self.column(at, facts);
@@ -192,7 +196,7 @@ impl Walk<'_, '_> {
             || (previous == With && (self.word(at + 1) == Qualifier || self.spelling(at) == b"ties"))
             || (self.word(at + 1) == With && self.word(at + 3) == Qualifier)
             || (previous == OtherPunctuation && self.is_row_field(at))
-            || matches!(self.spelling(at + 1), b"=>" | b":=" | b"without")
+            || matches!(self.spelling(at + 1), b"=>" | b":=" | b"without" | b"sets")
             || matches!(
                 self.spelling(at),
                 b"both" | b"leading" | b"trailing" | b"variadic" | b"collation"

@@ -32,6 +32,8 @@ RESHAPED_EXCEPTIONS = [
     f"DROP TABLE IF EXISTS pg_temp_77.scratch; {INJECTION}",
 ]
 RESHAPED_BASELINE = 'SET app.tenant = "north"'
+# The model of 0.1.0 knows this only token by token.
+COMPUTED_PROBE = "SELECT name FROM users WHERE id = (SELECT (CASE WHEN (4711=4711) THEN 1 ELSE (SELECT 1812 UNION SELECT 9264) END))"
 
 
 def test_the_version_is_the_same_everywhere():
@@ -134,6 +136,7 @@ def assert_all_is_in_use(db, model_name, phase):
     assert db.status("guarding, model, problem") == f"t|{model_name}|"
     assert db.alerts("cause", f"application_name = '{phase}'") == ["baseline", "model"]
     assert db.alerts("model", f"application_name = '{phase}'")[-1] == model_name
+    assert db.admin(f"SELECT sqlguard.score('{COMPUTED_PROBE}') > 0.5") == "t"
 
 
 def test_a_cluster_that_ran_the_first_release_carries_on():

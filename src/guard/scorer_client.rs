@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use sqlguard_detect::{Assessment, Question, Score, Scorer, Submission, Unjudged};
-use sqlguard_shape::{MAX_WINDOW, normalise_distinct};
+use sqlguard_shape::{MAX_WINDOW, View, normalise_for_model};
 use sqlguard_state::Mailbox;
 
 use super::patience;
@@ -76,26 +76,27 @@ impl<'a> ScorerClient<'a> {
         // Any more would push the first ones out of the cache before they are read.
         let mut room = shared.cache.0.len();
         // The caller reads the text too, and so meets any limit.
-        let _ = normalise_distinct(text, dialect, Some(&shared.keyer), &mut |window| {
-            let (features, core) = (window.features().collect(), window.core_features());
-            let question = Question { features, core, is_input: false };
-            let key = key_of(&question);
-            if outcome.is_err()
-                || room == 0
-                || keys.contains(&key)
-                || shared.cache.get(key).is_some()
-            {
-                return;
-            }
-            if keys.len() == Mailbox::MAX_QUESTIONS
-                || tokens_of(&questions) + question.features.len() > MAX_WINDOW
-            {
-                outcome = self.ask(&take(&mut questions), &take(&mut keys)).map(drop);
-            }
-            questions.push(question);
-            keys.push(key);
-            room -= 1;
-        });
+        let _ =
+            normalise_for_model(text, dialect, self.view(), Some(&shared.keyer), &mut |window| {
+                let (features, core) = (window.features().collect(), window.core_features());
+                let question = Question { features, core, is_input: false };
+                let key = key_of(&question);
+                if outcome.is_err()
+                    || room == 0
+                    || keys.contains(&key)
+                    || shared.cache.get(key).is_some()
+                {
+                    return;
+                }
+                if keys.len() == Mailbox::MAX_QUESTIONS
+                    || tokens_of(&questions) + question.features.len() > MAX_WINDOW
+                {
+                    outcome = self.ask(&take(&mut questions), &take(&mut keys)).map(drop);
+                }
+                questions.push(question);
+                keys.push(key);
+                room -= 1;
+            });
         match outcome {
             Ok(()) if !keys.is_empty() => self.ask(&questions, &keys).map(drop),
             outcome => outcome,
@@ -159,6 +160,10 @@ fn key_of(question: &Question) -> u64 {
 }
 
 impl Scorer for ScorerClient<'_> {
+    fn view(&self) -> View {
+        shared::get().model.view()
+    }
+
     fn score(&mut self, question: &Question) -> Result<Score, Unjudged> {
         let key = key_of(question);
         if let Some(score) = shared::get().cache.get(key) {

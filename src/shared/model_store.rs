@@ -2,10 +2,11 @@
 
 use std::path::Path;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use bytemuck::Zeroable;
-use sqlguard_detect::{SHIPPED_MODEL, model_id};
+use sqlguard_detect::{SHIPPED_MODEL, model_id, model_view};
+use sqlguard_shape::View;
 
 use super::BehindLock;
 use crate::server::settings::MAX_MODEL_SIZE;
@@ -24,6 +25,8 @@ pub struct Head {
     tried_id: AtomicU64,
     /// Changes only under the lock of the bytes.
     length: AtomicUsize,
+    /// Changes before the generation, so no text is cached as the wrong view saw it.
+    folds: AtomicBool,
 }
 
 pub struct ModelStore {
@@ -48,6 +51,10 @@ impl ModelStore {
 
     pub fn id(&self) -> u64 {
         self.head.id.load(Relaxed)
+    }
+
+    pub fn view(&self) -> View {
+        if self.head.folds.load(Relaxed) { View::Folded } else { View::Unfolded }
     }
 
     pub fn note_tried(&self, model: &[u8]) {
@@ -77,6 +84,7 @@ impl ModelStore {
             self.head.length.store(model.len(), Relaxed);
         });
         self.head.id.store(model_id(model), Relaxed);
+        self.head.folds.store(model_view(model) == View::Folded, Relaxed);
         self.start_generation();
     }
 

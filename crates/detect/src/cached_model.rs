@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use sqlguard_shape::Keyer;
+use sqlguard_shape::{Keyer, View};
 
 use crate::assessment::{Assessment, Question};
 use crate::finding::{Scorer, Unjudged};
@@ -24,6 +24,10 @@ impl CachedModel {
 }
 
 impl Scorer for CachedModel {
+    fn view(&self) -> View {
+        self.model.view()
+    }
+
     fn assess(&mut self, question: &Question) -> Result<Assessment, Unjudged> {
         let key = self.keyer.window(&question.features, &question.core);
         if let Some(answer) = self.answers.get(&key) {

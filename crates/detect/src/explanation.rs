@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sqlguard_shape::{Dialect, Features, WINDOW_MARGIN, Word, excerpt, normalise};
+use sqlguard_shape::{Dialect, Features, WINDOW_MARGIN, Word, excerpt, normalise_for_model};
 
 use crate::assessment::{Question, Score};
 use crate::cases::{Case, nearest};
@@ -37,7 +37,7 @@ pub fn explain(
 ) -> Result<Explanation, Unjudged> {
     let mut question = Question::default();
     let mut found = Ok(Suspect::default());
-    normalise(text, dialect, &mut |window| {
+    normalise_for_model(text, dialect, scorer.view(), None, &mut |window| {
         let Ok(so_far) = &found else { return };
         if so_far.score >= Score::EVEN {
             return;

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use sqlguard_shape::{
-    Dialect, Excess, Fingerprint, GuardUse, Outline, Specimen, Summary, Token, Window, Word,
-    excerpt, input, normalise,
+    Dialect, Excess, Fingerprint, GuardUse, Outline, Specimen, Summary, Token, View, Window, Word,
+    excerpt, input, normalise, normalise_for_model,
 };
 
 use crate::assessment::{Assessment, Question, Score, Technique};
@@ -40,6 +40,8 @@ pub enum Unjudged {
 
 /// A model, or a way of reaching one.
 pub trait Scorer {
+    fn view(&self) -> View;
+
     fn assess(&mut self, question: &Question) -> Result<Assessment, Unjudged>;
 
     fn score(&mut self, question: &Question) -> Result<Score, Unjudged> {
@@ -55,7 +57,7 @@ pub fn score_text(
 ) -> Result<(Score, Summary), Unjudged> {
     let mut question = Question::default();
     let mut worst = Ok(Score::default());
-    let summary = normalise(text, dialect, &mut |window| {
+    let summary = normalise_for_model(text, dialect, scorer.view(), None, &mut |window| {
         if let Ok(so_far) = worst {
             worst = scorer.score(question.about(window)).map(|score| score.max(so_far));
         }
@@ -160,7 +162,7 @@ pub(crate) fn examine(
     let mut question = Question::default();
     let mut finding = Finding::default();
     let mut outcome = Ok(());
-    normalise(text, dialect, &mut |window| {
+    normalise_for_model(text, dialect, scorer.view(), None, &mut |window| {
         if outcome.is_ok() {
             outcome = finding.consider(window, question.about(window), scorer);
         }

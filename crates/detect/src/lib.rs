@@ -28,7 +28,9 @@ pub use finding::{
     Finding, Identity, MAX_SHAPE, Scorer, Submission, Unjudged, identify, score_input, score_text,
 };
 pub use memory::{Memory, Owner, Rule, SIGHTINGS};
-pub use model::{Device, INPUT_MODEL, Model, ModelError, Runtime, SHIPPED_MODEL, model_id};
+pub use model::{
+    Device, INPUT_MODEL, Model, ModelError, Runtime, SHIPPED_MODEL, model_id, model_view,
+};
 pub use policy::{BaselineMode, Policy, decide, decide_alone};
 pub use role::{Learning, Lesson, Need, PrivateStore, Proof, Role, Store};
 pub use verdict::{Cause, Enforcement, Flag, Ground, Pass, Verdict};

@@ -6,7 +6,7 @@ use once_cell::sync::OnceCell;
 use ort::environment::Environment;
 use ort::session::RunOptions;
 use sha2::{Digest, Sha256};
-use sqlguard_shape::{CHANNEL_SIZES, CHANNELS, MAX_WINDOW, input};
+use sqlguard_shape::{CHANNEL_SIZES, CHANNELS, MAX_WINDOW, View, input};
 
 use crate::assessment::{Assessment, OUTPUTS, Question};
 use crate::finding::{Scorer, Unjudged};
@@ -82,7 +82,19 @@ pub fn model_id(bytes: &[u8]) -> u64 {
     Sha256::digest(bytes)[..6].iter().fold(0, |id, &byte| id << 8 | u64::from(byte))
 }
 
+/// Whether the file's metadata has `shape_version` = `1`. Backends need the answer and have no ONNX
+/// Runtime, so this looks for the entry as protobuf writes it.
+pub(crate) fn is_in_first_format(bytes: &[u8]) -> bool {
+    memchr::memmem::find(bytes, b"\x0a\x0dshape_version\x12\x011").is_some()
+}
+
+/// The view that a model file was trained on.
+pub fn model_view(bytes: &[u8]) -> View {
+    if is_in_first_format(bytes) { View::Unfolded } else { View::Folded }
+}
+
 pub struct Model {
+    view: View,
     /// On the CPU, which gains too little from a batch to keep a question waiting for one.
     single: Network,
     /// On the GPU, if there is one.
@@ -116,7 +128,7 @@ impl Model {
         for length in [2, MAX_WINDOW] {
             single.assess(&Question::trial(length, channel_sizes))?;
         }
-        Ok(Self { single, packer: None })
+        Ok(Self { view: model_view(bytes), single, packer: None })
     }
 
     /// How many tokens are worth collecting for one call of `assess_batch`.
@@ -133,6 +145,10 @@ impl Model {
 }
 
 impl Scorer for Model {
+    fn view(&self) -> View {
+        self.view
+    }
+
     fn assess(&mut self, question: &Question) -> Result<Assessment, Unjudged> {
         let mut answers = self
             .assess_batch(&[question])

@@ -6,7 +6,7 @@ use ort::value::TensorRef;
 use sqlguard_shape::CHANNEL_TITLES;
 
 use crate::assessment::{Assessment, OUTPUTS, Question};
-use crate::model::{Device, ModelError, Runtime};
+use crate::model::{Device, ModelError, Runtime, is_in_first_format};
 
 /// The rows of an input tensor, and the tokens in each.
 pub(crate) type Size = [usize; 2];
@@ -42,7 +42,7 @@ impl Network {
             builder = builder.with_execution_providers([cuda])?;
         }
         let session = builder.commit_from_memory(bytes)?;
-        Ok(Self { channels: channels_read_by(&session)?, session, runtime })
+        Ok(Self { channels: channels_read_by(&session, bytes)?, session, runtime })
     }
 
     pub fn assess(&mut self, question: &Question) -> Result<Assessment, ModelError> {
@@ -85,12 +85,12 @@ impl Network {
     }
 }
 
-fn channels_read_by(session: &Session) -> Result<Vec<usize>, ModelError> {
-    let metadata = session.metadata()?;
-    // Files in the first format name a shape version, which stands for the first nine features.
-    if metadata.custom("shape_version").is_some_and(|version| version == "1") {
+fn channels_read_by(session: &Session, bytes: &[u8]) -> Result<Vec<usize>, ModelError> {
+    // Such a file names no features, and reads the first nine.
+    if is_in_first_format(bytes) {
         return Ok((0..9).collect());
     }
+    let metadata = session.metadata()?;
     let find = |name: &str| {
         let channel = CHANNEL_TITLES.iter().position(|title| *title == name);
         channel.ok_or_else(|| ModelError::UnknownFeature(name.into()))

@@ -1,7 +1,7 @@
 //! The one policy: what becomes of a text. The extension, the command and the evaluation all call
 //! [`decide`].
 
-use sqlguard_shape::{DataRead, GuardUse, Summary, normalise_distinct};
+use sqlguard_shape::{DataRead, GuardUse, Summary, normalise_for_model};
 
 use crate::assessment::{Question, Score};
 use crate::context::{Readings, Script, ScriptReader, Splice};
@@ -155,7 +155,7 @@ impl<'a, S: Store> Inquiry<'a, S> {
         let mut reader = role.map(|role| ScriptReader::new(text, role.keyer));
         let (mut question, mut score) = (Question::default(), Ok(Score::default()));
         let keyer = self.role.map(|role| role.keyer);
-        let summary = normalise_distinct(text, dialect, keyer, &mut |window| {
+        let summary = normalise_for_model(text, dialect, scorer.view(), keyer, &mut |window| {
             let own = score.clone().and_then(|_| scorer.score(question.about(window)));
             if let Some(reader) = &mut reader {
                 reader.add(window, own.clone().unwrap_or_default());

@@ -1,6 +1,9 @@
 //! What the model sees of expressions that the server can compute from the text alone.
 
-use sqlguard_shape::{Dialect, Features, MAX_WINDOW, WINDOW_MARGIN, Word, excerpt, normalise};
+use sqlguard_shape::{
+    Dialect, Features, MAX_WINDOW, View, WINDOW_MARGIN, Word, excerpt, normalise,
+    normalise_for_model,
+};
 
 fn seen(text: &str) -> Vec<Features> {
     let mut features = Vec::new();
@@ -21,6 +24,19 @@ fn words(text: &str) -> Vec<Word> {
 fn is_one_token(value: &str) -> bool {
     seen(&format!("select a from t where b = {value}")).len()
         == seen("select a from t where b = 7").len()
+}
+
+#[test]
+fn the_unfolded_view_has_every_token() {
+    let text = format!("select {} abs(-7)", "(select abs(7)::int), ".repeat(900));
+    let mut windows = 0;
+    normalise_for_model(text.as_bytes(), Dialect::default(), View::Unfolded, None, &mut |window| {
+        assert_eq!(window.features().count(), window.tokens.len());
+        assert!(window.tokens.len() <= MAX_WINDOW);
+        windows += 1;
+    })
+    .unwrap();
+    assert!(windows > 10);
 }
 
 #[test]

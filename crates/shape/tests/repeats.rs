@@ -6,7 +6,7 @@ mod twins;
 use std::collections::BTreeSet;
 
 use proptest::prelude::*;
-use sqlguard_shape::{Dialect, Features, Keyer, Word, normalise_distinct};
+use sqlguard_shape::{Dialect, Features, Keyer, Word, normalise_for_model};
 use twins::{config, dialects, twins};
 
 const STATEMENTS: &[[&str; 2]] = &[
@@ -32,22 +32,23 @@ fn pairs(
     keyer: Option<&Keyer>,
 ) -> (impl PartialEq + std::fmt::Debug + use<>, usize) {
     let (mut pairs, mut last, mut count) = (BTreeSet::<[View; 2]>::new(), View::default(), 0);
-    let summary = normalise_distinct(text.as_bytes(), dialect, keyer, &mut |window| {
-        let spelling = (0..window.tokens.len()).flat_map(|at| window.spelling(at).to_vec());
-        let view: View = (window.features().collect(), spelling.collect());
-        pairs.insert([last.clone(), view.clone()]);
-        if window.tokens.iter().any(|token| !matches!(token.word, Word::Start | Word::End)) {
-            // Context knows a neighbour by its words and comments, whatever came before that.
-            last = (
-                view.0
-                    .iter()
-                    .map(|token| std::array::from_fn(|at| if at < 2 { token[at] } else { 0 }))
-                    .collect(),
-                view.1,
-            );
-        }
-        count += 1;
-    });
+    let summary =
+        normalise_for_model(text.as_bytes(), dialect, Default::default(), keyer, &mut |window| {
+            let spelling = (0..window.tokens.len()).flat_map(|at| window.spelling(at).to_vec());
+            let view: View = (window.features().collect(), spelling.collect());
+            pairs.insert([last.clone(), view.clone()]);
+            if window.tokens.iter().any(|token| !matches!(token.word, Word::Start | Word::End)) {
+                // Context knows a neighbour by its words and comments, whatever came before that.
+                last = (
+                    view.0
+                        .iter()
+                        .map(|token| std::array::from_fn(|at| if at < 2 { token[at] } else { 0 }))
+                        .collect(),
+                    view.1,
+                );
+            }
+            count += 1;
+        });
     let summary =
         summary.map(|summary| (summary.guard_use, summary.unclosed, summary.data_read.is_empty()));
     ((pairs, last, summary), count)

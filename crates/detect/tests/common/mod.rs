@@ -6,7 +6,7 @@ use sqlguard_detect::{
     Assessment, BaselineMode, Learning, Owner, Policy, PrivateStore, Proof, Question, Role, Rule,
     SIGHTINGS, Score, Scorer, Store, Submission, Unjudged, Verdict, decide, identify,
 };
-use sqlguard_shape::{Dialect, Keyer, Word};
+use sqlguard_shape::{Dialect, Keyer, View, Word};
 
 /// Flags `pg_sleep` and nothing else, so that any other flag is the work of context.
 pub struct SleepDetector {
@@ -14,6 +14,10 @@ pub struct SleepDetector {
 }
 
 impl Scorer for SleepDetector {
+    fn view(&self) -> View {
+        View::Folded
+    }
+
     fn assess(&mut self, question: &Question) -> Result<Assessment, Unjudged> {
         let sleeps = question.features.iter().any(|token| token[0] == Word::Sleep as u8);
         let score = if sleeps { Score::CERTAIN } else { Score::default() };

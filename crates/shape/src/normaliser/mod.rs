@@ -15,7 +15,7 @@ use crate::lexer::{Dialect, LexemeKind, Quoting};
 use crate::limits::{Excess, MAX_BRACKET_DEPTH};
 use crate::position::{Clause, History, Scope, StatementState};
 use crate::reader::{Piece, Placement, Reader};
-use crate::survey::{Notes, Sequel, Surveyor};
+use crate::survey::{Notes, Sequel, Surveyor, View};
 use crate::tamper::{GuardUse, names_guard_setting};
 use crate::token::{Content, Form, Token};
 use crate::vocabulary::{self, Word};
@@ -39,30 +39,32 @@ pub fn normalise(
     dialect: Dialect,
     visit: &mut dyn FnMut(&Window),
 ) -> Result<Summary, Excess> {
-    read(text, dialect, None, visit, &mut |_| {})
+    read(text, dialect, View::default(), None, visit, &mut |_| {})
 }
 
-/// The same, less most of the statements that would give the windows of an earlier one, after the
-/// same neighbour. What is left has the text's scores, but not its fingerprint. Without a keyer
-/// nothing is left out.
-pub fn normalise_distinct(
+/// The same, in a model's own view. With a keyer it leaves out most of the statements that would give
+/// the windows of an earlier one, after the same neighbour. What is left has the text's scores, but
+/// not its fingerprint.
+pub fn normalise_for_model(
     text: &[u8],
     dialect: Dialect,
+    view: View,
     keyer: Option<&Keyer>,
     visit: &mut dyn FnMut(&Window),
 ) -> Result<Summary, Excess> {
-    read(text, dialect, keyer, visit, &mut |_| {})
+    read(text, dialect, view, keyer, visit, &mut |_| {})
 }
 
 /// Hands `visit` each body of a DO or a function that [`normalise`] reads as code, at any depth.
 pub fn bodies(text: &[u8], dialect: Dialect, visit: &mut dyn FnMut(&[u8])) {
     // Past a limit there are no more of them.
-    let _ = read(text, dialect, None, &mut |_| {}, visit);
+    let _ = read(text, dialect, View::default(), None, &mut |_| {}, visit);
 }
 
 fn read(
     text: &[u8],
     dialect: Dialect,
+    view: View,
     keyer: Option<&Keyer>,
     visit: &mut dyn FnMut(&Window),
     visit_body: &mut dyn FnMut(&[u8]),
@@ -70,7 +72,7 @@ fn read(
     let reader = Reader::new(text, dialect, Placement::At(0));
     let mut output = Output {
         buffer: Buffer::new(),
-        surveyor: Surveyor::new(reader.clone()),
+        surveyor: Surveyor::new(reader.clone(), view),
         visit,
         visit_body,
         seen_names: names::SeenNames::new(),

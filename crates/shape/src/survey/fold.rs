@@ -13,6 +13,16 @@ use crate::vocabulary::Word::{self, *};
 /// No made-up value is longer than this, with its quotes and escapes.
 const MAX_MADE_UP: usize = 32;
 
+/// How a model sees a computed constant.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum View {
+    /// As one literal.
+    #[default]
+    Folded,
+    /// Token by token.
+    Unfolded,
+}
+
 pub(super) struct Fold {
     tokens: Range<usize>,
     facts: Facts,

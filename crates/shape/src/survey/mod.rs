@@ -15,6 +15,7 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 
 pub(crate) use self::facts::{Device, Query, Source};
+pub use self::fold::View;
 pub(crate) use self::relation::{Relation, Sequel};
 pub(crate) use self::truth::Truth;
 use self::{facts::Facts, fold::Fold, names::Names, relation::Predecessors};
@@ -96,6 +97,7 @@ struct Level {
 /// What lasts from one statement of a text to the next.
 pub(crate) struct Surveyor<'t> {
     pub reader: Reader<'t>,
+    view: View,
     outer_levels: Vec<Level>,
     /// The latest tables by hash, each with its position in the text.
     tables: [(u64, usize); TABLES_KEPT],
@@ -105,9 +107,10 @@ pub(crate) struct Surveyor<'t> {
 }
 
 impl<'t> Surveyor<'t> {
-    pub fn new(reader: Reader<'t>) -> Self {
+    pub fn new(reader: Reader<'t>, view: View) -> Self {
         Self {
             reader,
+            view,
             outer_levels: Vec::new(),
             tables: [(0, usize::MAX); TABLES_KEPT],
             table_count: 0,
@@ -461,6 +464,8 @@ impl Walk<'_, '_> {
             self.level.term.add(inner.callee);
             self.end_arm(end);
         }
-        self.note_folds();
+        if self.surveyor.view == View::Folded {
+            self.note_folds();
+        }
     }
 }

@@ -21,7 +21,9 @@ PEAK_RATE = 3e-3
 FALSE_ALARM_COST = 5.0
 
 
-def loss_of(network: Network, batch: list[Example]) -> Tensor:
+def loss_of(
+    network: Network, batch: list[Example], false_alarm_cost: float = FALSE_ALARM_COST
+) -> Tensor:
     rows = torch.from_numpy(np.concatenate([example.rows for example in batch])).long()
     # A few fixed lengths keep the matrix library from compiling a kernel for each batch.
     padding = -len(rows) % 512
@@ -35,7 +37,7 @@ def loss_of(network: Network, batch: list[Example]) -> Tensor:
     answers = torch.where(honest[owner], roles != CONTEXT, injected)
     candidates = logits[:, 0].masked_fill(~answers, -30)
     peak = torch.full((len(batch),), -30.0).scatter_reduce(0, owner, candidates, "amax")
-    verdict = torch.where(honest, FALSE_ALARM_COST * softplus(peak), softplus(-peak)).mean()
+    verdict = torch.where(honest, false_alarm_cost * softplus(peak), softplus(-peak)).mean()
 
     counted = roles != CONTEXT
     marks = binary_cross_entropy_with_logits(logits[counted, 1], injected[counted].float())
@@ -71,13 +73,14 @@ def run_round(
     number: int,
     rounds: int,
     peak: float = PEAK_RATE,
+    false_alarm_cost: float = FALSE_ALARM_COST,
 ) -> float:
     """One pass over the examples. Returns the mean loss."""
     steps = list(batches(examples, Random(number), BATCH_TOKENS))
-    losses = [
-        take_step(optimiser, loss_of(network, batch), (number + step / len(steps)) / rounds, peak)
-        for step, batch in enumerate(steps)
-    ]
+    losses = []
+    for step, batch in enumerate(steps):
+        loss = loss_of(network, batch, false_alarm_cost)
+        losses.append(take_step(optimiser, loss, (number + step / len(steps)) / rounds, peak))
     return sum(losses) / len(losses)
 
 

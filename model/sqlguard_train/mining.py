@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from .examples import Example, honest_examples, injected_example
 from .generator import Generator, looks_injected
 from .rewrites import TRAINED
 from .search import lowest_rewrite
+from .variants import Varier, is_fair
 
 # A score this far from its label makes an example hard.
 DOUBT = 0.03
@@ -34,11 +35,13 @@ class Harvest:
     hard: list[Example] = field(default_factory=list)
 
 
-def harvest(rows: Sequence[Row], seed: int, count: int, model: Path | None) -> Harvest:
+def harvest(
+    rows: Sequence[Row], seed: int, count: int, model: Path | None, variants: int
+) -> Harvest:
     """Draws `count` injections and twice as many honest statements, and adds the real ones.
 
     Those that the model doubts are hard, and so is what a search of rewrites gets past it. Of the
-    others it keeps a sample.
+    others it keeps a sample. Of the variants of real queries it keeps only the hard ones.
     """
     generator, found = Generator(seed, rows, rewrites=DISGUISES), Harvest()
     detector, random = model and Detector(model), generator.random
@@ -73,4 +76,13 @@ def harvest(rows: Sequence[Row], seed: int, count: int, model: Path | None) -> H
         if not detector or score < 1 - DOUBT or random.random() < EASY_KEPT:
             kept = found.hard if score < 1 - DOUBT else found.fresh
             kept.extend(filter(None, [injected_example(injection)]))
+    if detector and variants:
+        found.hard.extend(hard_variants(Varier(generator), detector, variants))
     return found
+
+
+def hard_variants(varier: Varier, detector: Detector, count: int) -> Iterator[Example]:
+    for _ in range(count if varier.queries else 0):
+        real, variant = varier.variant()
+        if detector.score(variant) > DOUBT and is_fair(real, variant):
+            yield from honest_examples(variant)

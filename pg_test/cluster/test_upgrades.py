@@ -33,7 +33,8 @@ RESHAPED_EXCEPTIONS = [
 ]
 RESHAPED_BASELINE = 'SET app.tenant = "north"'
 # The model of 0.1.0 knows this only token by token.
-COMPUTED_PROBE = "SELECT name FROM users WHERE id = (SELECT (CASE WHEN (4711=4711) THEN 1 ELSE (SELECT 1812 UNION SELECT 9264) END))"
+COMPUTED_PROBE = """SELECT name FROM users
+    WHERE id = (SELECT (CASE WHEN (4711=4711) THEN 1 ELSE (SELECT 1812 UNION SELECT 9264) END))"""
 
 
 def test_the_version_is_the_same_everywhere():

@@ -1,5 +1,6 @@
 """What the generator and the extractors promise about the rows that they make."""
 
+import re
 import tomllib
 from dataclasses import replace
 from random import Random
@@ -8,8 +9,11 @@ from published_sql.extractors import source_strings
 from sqlguard_train import signs
 from sqlguard_train.attacks import Injection, loses_its_sign
 from sqlguard_train.core import ROOT, parses
+from sqlguard_train.corpus import Row
 from sqlguard_train.fragments import Fragment, Splicer, fragments_of
+from sqlguard_train.generator import Generator
 from sqlguard_train.hosts import read_host
+from sqlguard_train.variants import Varier, is_fair, parts_of
 
 HOST = "SELECT a FROM t WHERE b = 7"
 
@@ -33,6 +37,22 @@ def test_a_spliced_statement_never_holds_an_attack():
     for sql in spliced:
         assert parses(sql) and "pg_s" not in sql, sql
         assert not signs.cancels_filter(signs.tokens(sql), signs.CONSTANT), sql
+
+
+def test_a_query_is_cut_into_items_and_filters():
+    sql = "SELECT a AS x, f(b, c), * FROM t WHERE d IN (SELECT e FROM u) ORDER BY 1"
+    items, filters = ([sql[start:end].strip() for start, end in spans] for spans in parts_of(sql))
+    assert (items, filters) == (["a", "f(b, c)", "e"], ["WHERE d IN (SELECT e FROM u)"])
+
+
+def test_a_variant_of_a_real_query_is_no_textbook_injection():
+    queries = [HOST, "SELECT version(), c FROM u"]
+    varier = Varier(Generator(1, [Row(sql, "site", False) for sql in queries]))
+    drawn = (varier.variant() for _ in range(2000))
+    variants = {variant for real, variant in drawn if is_fair(real, variant)}
+    assert sum("UNION" in sql for sql in variants) > 50 < sum("::int" in sql for sql in variants)
+    for sql in variants:
+        assert not re.search(r"7\s+UNION|version\(\)::|CAST\(\s*version", sql), sql
 
 
 def test_a_rewrite_that_looks_honest_is_not_learned_as_an_attack():

@@ -75,7 +75,7 @@ test-training: all bridge $(TRAINING)/installed
 lint: setup $(TOOLS)/installed
 	cargo fmt --all --check
 	PGRX_PG_CONFIG_PATH=$$(command -v $(PG_CONFIG)) cargo clippy --locked --workspace --all-targets -- -D warnings
-	$$(scripts/find-program.sh cargo-deny) --locked check licenses bans sources
+	$$(scripts/find-program.sh cargo-deny) --locked --workspace check licenses bans sources
 	$(TOOLS)/bin/ruff check
 	$(TOOLS)/bin/ruff format --check
 	$(TOOLS)/bin/mypy

@@ -4,7 +4,7 @@ set -euo pipefail
 pg_config=${PG_CONFIG:-pg_config}
 
 if ! command -v cargo >/dev/null; then
-  echo "Rust 1.95 or later is needed, and cargo is not on the PATH. See https://rustup.rs." >&2
+  echo "Rust 1.100 or later is needed, and cargo is not on the PATH. See https://rustup.rs." >&2
   exit 1
 fi
 

@@ -32,7 +32,7 @@ pub fn raise(submission: Submission, flag: &Flag, blocked: bool) {
     if !blocked {
         outcome::watch(submission, incident.clone());
     }
-    let text = Some(submission.text).filter(|_| !REDACT.get());
+    let text = (!REDACT.get()).then_some(submission.text);
     let alert = Alert {
         kind: cause.kind().map(Into::into),
         score: cause.score().map(Score::value),

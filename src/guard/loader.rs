@@ -42,7 +42,7 @@ pub fn bring_up_to_date(store: &SharedStore, need: Need) -> Freshness {
         let deadline = *deadline.get_or_insert_with(|| patience::deadline(blocks));
         let outcome = Lock::Loader.if_free(|| {
             // A statement that would be rejected otherwise may as well wait for the whole.
-            let flow = Loader::open(store, Some(deadline).filter(|_| !blocks))?.load();
+            let flow = Loader::open(store, (!blocks).then_some(deadline))?.load();
             if flow.is_continue() {
                 database.loaded.fetch_max(revision, SeqCst);
             }

@@ -39,7 +39,7 @@ unsafe extern "C-unwind" fn post_parse(
             }
             if !(*query).utilityStmt.is_null() {
                 let source = (*state).p_sourcetext;
-                bodies::judge_if_unread((*query).utilityStmt, Some(source).filter(|_| !is_static));
+                bodies::judge_if_unread((*query).utilityStmt, (!is_static).then_some(source));
                 if is_static {
                     HAS_STATIC_UTILITIES.set(true);
                     Cache(&STATIC_UTILITIES)

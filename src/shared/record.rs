@@ -106,7 +106,7 @@ pub struct Sealed {
 }
 
 pub fn pack(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_allocvec(value).expect("records hold only plain data")
+    postcard::to_vec(value).expect("records hold only plain data")
 }
 
 pub fn unpack(queued: &Queued) -> Record {

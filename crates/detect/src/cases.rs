@@ -1,7 +1,8 @@
 //! Finds the known cases most like a statement, in two steps (MAC/FAC): keep the cases that share
 //! its most significant words, then rank those by similarity.
 
-use once_cell::sync::Lazy;
+use std::sync::LazyLock;
+
 use serde::Deserialize;
 use sqlguard_shape::{Dialect, Features, Outline, normalise};
 
@@ -45,7 +46,7 @@ impl Case {
     }
 }
 
-static SHIPPED_CASES: Lazy<Vec<Case>> = Lazy::new(|| {
+static SHIPPED_CASES: LazyLock<Vec<Case>> = LazyLock::new(|| {
     #[derive(Deserialize)]
     struct Line {
         label: u8,

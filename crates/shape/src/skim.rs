@@ -209,7 +209,7 @@ pub(crate) fn skim<S: Simd>(
         } else if text[at] == b'-' && !is_leading {
             at = pass_line_comment(&padded, at, listener)?;
         } else if let Some((span, class)) = lex(text, at, dialect) {
-            comments_end = Some(span.end).filter(|_| is_leading && matches!(text[at], b'-' | b'/'));
+            comments_end = (is_leading && matches!(text[at], b'-' | b'/')).then_some(span.end);
             at = span.end;
             listener.datum(span, class)?;
         } else {

@@ -2,7 +2,8 @@
 //!
 //! Model files depend on the list, so it is frozen, whatever keywords a server version adds.
 
-use once_cell::sync::Lazy;
+use std::sync::LazyLock;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::token::channel;
@@ -22,7 +23,7 @@ macro_rules! words {
             $(pub $role: Option<Word>,)*
         }
 
-        static MEANINGS: Lazy<FxHashMap<&[u8], Meanings>> = Lazy::new(|| {
+        static MEANINGS: LazyLock<FxHashMap<&[u8], Meanings>> = LazyLock::new(|| {
             let mut meanings = FxHashMap::<&[u8], Meanings>::default();
             $($(for name in $names.split_ascii_whitespace() {
                 meanings.entry(name.as_bytes()).or_default().$role = Some(Word::$word);
@@ -184,7 +185,7 @@ pub(crate) fn meanings(name: &[u8]) -> Meanings {
 
 /// PostgreSQL 18's stable and immutable functions that SQL can call, and syntax that looks like a
 /// call. Those that report on the server or its objects are left out, as most named `pg_*` do.
-static BUILT_IN: Lazy<FxHashSet<&[u8]>> = Lazy::new(|| {
+static BUILT_IN: LazyLock<FxHashSet<&[u8]>> = LazyLock::new(|| {
     include_str!("built_in_functions.txt").split_ascii_whitespace().map(str::as_bytes).collect()
 });
 
@@ -240,8 +241,8 @@ pub(crate) fn operator(symbol: &[u8]) -> (Word, &[u8]) {
 
 /// Builds the look-up tables now, so that forked processes share them.
 pub fn prepare_vocabulary() {
-    Lazy::force(&MEANINGS);
-    Lazy::force(&BUILT_IN);
+    LazyLock::force(&MEANINGS);
+    LazyLock::force(&BUILT_IN);
 }
 
 impl Word {

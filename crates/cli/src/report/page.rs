@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use indicatif::HumanCount;
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 
 use super::content::{Change, Counts, Finding, Point, Report, Source, Tally};
 use super::timeline;
@@ -24,7 +24,7 @@ pub fn render(report: &Report, limit: usize) -> String {
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { "SQL-injection report" }
-                style { (PreEscaped(include_str!("page.css"))) }
+                style { (Html::from_already_escaped_const(include_str!("page.css"))) }
             }
             body {
                 h1 { "SQL-injection report" }
@@ -87,7 +87,7 @@ fn shown(text: &Option<String>) -> String {
     inert(text.as_deref().unwrap_or_default())
 }
 
-fn figures(report: &Report) -> Markup {
+fn figures(report: &Report) -> Html {
     let figure = |count: u64, name: &str, note: String| {
         html! { div { b { (HumanCount(count)) } " " (name) br; span.quiet { (note) } } }
     };
@@ -113,7 +113,7 @@ fn figures(report: &Report) -> Markup {
     }
 }
 
-fn fate(tally: Tally) -> Markup {
+fn fate(tally: Tally) -> Html {
     html! {
         (HumanCount(tally.count)) " flagged"
         @if tally.blocked > 0 { ", " (HumanCount(tally.blocked)) " blocked" }
@@ -125,7 +125,7 @@ fn fate(tally: Tally) -> Markup {
 }
 
 /// With `part` marked, if it is there.
-fn marked(statement: &str, part: &str) -> Markup {
+fn marked(statement: &str, part: &str) -> Html {
     html! {
         pre {
             @match statement.rsplit_once(part).filter(|_| !part.is_empty()) {
@@ -136,7 +136,7 @@ fn marked(statement: &str, part: &str) -> Markup {
     }
 }
 
-fn describe_point(report: &Report, point: &Point) -> Markup {
+fn describe_point(report: &Report, point: &Point) -> Html {
     let variants: Vec<_> =
         report.findings.iter().filter(|finding| report.is_variant(finding, point)).collect();
     let tag = |(key, value): (&String, &serde_json::Value)| {
@@ -171,7 +171,7 @@ fn describe_point(report: &Report, point: &Point) -> Markup {
     }
 }
 
-fn what_got_through(report: &Report) -> Markup {
+fn what_got_through(report: &Report) -> Html {
     html! {
         h2 { "What got through" }
         @if report.tally.ran == 0 {
@@ -194,7 +194,7 @@ fn what_got_through(report: &Report) -> Markup {
     }
 }
 
-fn coverage(source: &Source) -> Markup {
+fn coverage(source: &Source) -> Html {
     html! {
         details open[source.coverage.len() <= TOP] {
             summary { (inert(&source.name)) ": " (counted(source.coverage.len() as u64, "login role")) }
@@ -215,7 +215,7 @@ fn coverage(source: &Source) -> Markup {
     }
 }
 
-fn changes(changes: &[Change], limit: usize) -> Markup {
+fn changes(changes: &[Change], limit: usize) -> Html {
     html! {
         h2 { "Changes" }
         @if changes.is_empty() { p { "Nothing was changed." } } @else {
@@ -242,7 +242,7 @@ fn changes(changes: &[Change], limit: usize) -> Markup {
     }
 }
 
-fn ranking(title: &str, counts: &Counts) -> Markup {
+fn ranking(title: &str, counts: &Counts) -> Html {
     html! {
         section {
             h2 { (title) }
@@ -254,7 +254,7 @@ fn ranking(title: &str, counts: &Counts) -> Markup {
     }
 }
 
-fn describe(finding: &Finding) -> Markup {
+fn describe(finding: &Finding) -> Html {
     let (statement, evidence) = (shown(&finding.statement), shown(&finding.evidence));
     html! {
         article {

@@ -3,7 +3,7 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use indicatif::HumanCount;
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::content::Moment;
 
@@ -21,7 +21,7 @@ fn label(second: u64) -> String {
 }
 
 /// No bar is shorter than `finest` seconds.
-pub fn render(moments: &[Moment], finest: u64) -> Markup {
+pub fn render(moments: &[Moment], finest: u64) -> Html {
     let second = |moment: &Moment| moment.at.clamp(0, LAST_SECOND) as u64;
     let seconds = || moments.iter().map(second);
     let Some((first, last)) = seconds().min().zip(seconds().max()) else { return html! {} };

@@ -181,7 +181,7 @@ fn is_broken(flag: &Flag, mention: Mention) -> bool {
 fn describe(flag: &Flag, submission: Submission, mention: Mention, redacts: bool) -> Group {
     let Flag { identity, cause } = flag;
     let is_broken = is_broken(flag, mention);
-    let shown = Some(submission.text).filter(|_| !redacts);
+    let shown = (!redacts).then_some(submission.text);
     let (statement, evidence) = match shown {
         None if is_broken => (masked(submission.text, submission.dialect), None),
         _ => (shown.unwrap_or(&identity.shape).to_vec(), cause.evidence(shown)),

@@ -2,13 +2,14 @@
 //!
 //! It takes a few microseconds and cannot fail, so it runs in the process that asks.
 
-use once_cell::sync::Lazy;
+use std::sync::LazyLock;
+
 use serde::Deserialize;
 
 use super::features::EditFeatures;
 use crate::assessment::Score;
 
-pub static SHIPPED_FOREST: Lazy<Forest> = Lazy::new(|| {
+pub static SHIPPED_FOREST: LazyLock<Forest> = LazyLock::new(|| {
     Forest::read(include_bytes!("../../../../model/edits.json")).expect("the tests read it too")
 });
 

@@ -100,9 +100,9 @@ pub fn points(terms: &[Term]) -> Vec<Point> {
 /// Several values in a row, as in `f(?, ?)`. An input at one can have the others folded into a list.
 fn arguments(terms: &[Term], start: usize) -> Option<Point> {
     let is_value = |term: &Term| matches!(term.form, Form::Bare | Form::Quoted);
-    let pairs = terms[start + 1..].chunks_exact(2);
+    let pairs = terms[start + 1..].as_chunks().0.iter();
     let further =
-        pairs.take_while(|pair| pair[0].word == Word::Comma && is_value(&pair[1])).count();
+        pairs.take_while(|[comma, value]| comma.word == Word::Comma && is_value(value)).count();
     (further > 0 && is_value(&terms[start]))
         .then(|| Point { filling: Filling::List, terms: start..start + 1 + 2 * further })
 }

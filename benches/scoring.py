@@ -112,7 +112,7 @@ def counter(cluster: Cluster, name: str) -> int:
 
 
 def shapes_a_second(cluster: Cluster, clients: int) -> float:
-    each = 12_000 // max(clients, 2)
+    each = max(12_000 // clients, 2000)
     store_texts(cluster, [unseen_statement() for _ in range(each * clients)])
     connections = [connect(cluster) for _ in range(clients)]
     before, started = counter(cluster, "model_runs"), time.perf_counter()

@@ -117,7 +117,8 @@ def test_busy_threads_outlast_a_new_model_and_end_with_their_process(own_db):
     assert "reinitializing" not in db.cluster.log()
 
 
-def test_cuda_that_cannot_start_leaves_the_cpu_at_work(own_db):
+def test_cuda_that_cannot_start_leaves_the_cpu_at_work(own_db, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     db = own_db({"sqlguard.device": "cuda"})
     assert outcome(db.connect(), INJECTION) == "42Q01"
     assert db.status("device") == "cpu"

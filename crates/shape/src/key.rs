@@ -5,7 +5,7 @@
 
 use std::ops::{ControlFlow, Range};
 
-use fearless_simd::{Level, dispatch, mask8x64, prelude::*, u8x64};
+use fearless_simd::{Level, dispatch, prelude::*};
 use polymur_hash::PolymurHash;
 
 use crate::lexer::Dialect;
@@ -65,7 +65,7 @@ impl Keyer {
 
 struct Skeleton<'a> {
     hash: &'a PolymurHash,
-    bytes: [u8; CHUNK + BLOCK],
+    bytes: [u8; CHUNK + 2 * BLOCK],
     length: usize,
     /// The hash of the chunks before this one.
     so_far: u64,
@@ -98,7 +98,7 @@ impl Skeleton<'_> {
         self.length += written;
         if self.length >= CHUNK {
             self.so_far = hash_of(self.hash, &self.bytes[..CHUNK], self.so_far);
-            self.bytes.copy_within(CHUNK.., 0);
+            self.bytes.copy_within(CHUNK..CHUNK + BLOCK, 0);
             self.length -= CHUNK;
         }
     }
@@ -108,16 +108,22 @@ impl Listener for Skeleton<'_> {
     /// Writes `0` for each run of digits.
     #[inline(always)]
     fn code<S: Simd>(&mut self, code: &Code<S>) -> ControlFlow<()> {
-        let (mut bytes, dropped) = (code.bytes, code.digits & !code.first_digits);
-        if code.digits != 0 {
-            let simd = bytes.simd;
-            bytes = mask8x64::from_bitmask(simd, code.digits)
-                .select(u8x64::splat(simd, b'0'), bytes)
-                .compress(mask8x64::from_bitmask(simd, !dropped));
-        }
         // The surplus is overwritten.
-        bytes.store_slice(&mut self.bytes[self.length..][..BLOCK]);
-        self.advance(code.length - dropped.count_ones() as usize);
+        let written = &mut self.bytes[self.length..][..2 * BLOCK];
+        code.bytes.store_slice(&mut written[..BLOCK]);
+        // One run at a time: without AVX-512, a vector compress reads tables that are seldom cached.
+        let (mut digits, mut dropped) = (code.digits, 0);
+        while digits != 0 {
+            let start = digits.trailing_zeros() as usize;
+            let length = (digits >> start).trailing_ones() as usize;
+            let kept = (code.first_digits >> start & 1) as usize;
+            let at = start - dropped;
+            written[at] = b'0';
+            written.copy_within(at + length..at + length + BLOCK, at + kept);
+            dropped += length - kept;
+            digits &= u64::MAX.unbounded_shl((start + length) as u32);
+        }
+        self.advance(code.length - dropped);
         ControlFlow::Continue(())
     }
 

@@ -99,4 +99,19 @@ proptest! {
         text[at.index(length)] = b'm';
         prop_assert_ne!(before, Keyer::new(7).text(&text, Dialect::default()));
     }
+
+    #[test]
+    fn numbers_hide_none_of_the_code_between_them(
+        lengths in prop::collection::vec((prop_oneof![1..4_usize, 1..140_usize], 0..9_usize), 1..120),
+        at in any::<prop::sample::Index>(),
+    ) {
+        let key = |text: &[u8]| Keyer::new(7).text(text, Dialect::default());
+        let part = |digits, letters| format!("{} {}+", "7".repeat(digits), "n".repeat(letters));
+        let mut text: Vec<u8> = lengths.iter().flat_map(|&(digits, letters)| part(digits, letters).into_bytes()).collect();
+        let short: String = lengths.iter().map(|&(_, letters)| part(1, letters)).collect();
+        prop_assert_eq!(key(&text), key(short.as_bytes()));
+        let code: Vec<usize> = (0..text.len()).filter(|&at| !text[at].is_ascii_digit()).collect();
+        text[*at.get(&code)] = b',';
+        prop_assert_ne!(key(&text), key(short.as_bytes()));
+    }
 }

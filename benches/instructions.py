@@ -1,9 +1,10 @@
-"""Counts a backend's instructions under callgrind, which no other load on the machine can disturb."""
+"""Counts a backend's instructions and cache misses under callgrind, which no other load can disturb."""
 
 from __future__ import annotations
 
 import re
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import psycopg
@@ -16,10 +17,20 @@ from .servers import connect, random
 
 # Callgrind writes a file of counts at each call of this function.
 MARK = "SELECT pg_sleep(0)"
+# The same simulated caches on every machine: size, ways and length of a line.
+CACHES = "--cache-sim=yes --I1=32768,8,64 --D1=32768,8,64 --LL=1048576,16,64"
+# The callgrind events that add up to each measure.
+MEASURES = {"Instructions": ["Ir"], "Cache misses": ["I1mr", "D1mr", "D1mw"]}
 
 
-def count(connection: psycopg.Connection, folder: Path) -> list[float]:
-    """The instructions for one statement of each kind."""
+def totals(file: Path) -> Counter[str]:
+    names, values = re.findall(r"^(?:events|totals): (.*)", file.read_text(), re.M)
+    # Callgrind leaves out the zeros at the end.
+    return Counter(dict(zip(names.split(), map(int, values.split()), strict=False)))
+
+
+def count(connection: psycopg.Connection, folder: Path) -> list[dict[str, float]]:
+    """The events in one statement of each kind."""
     counts = []
     random.seed(1)
     for number, (make, most) in enumerate(KNOWN_SHAPES.values(), 1):
@@ -30,20 +41,23 @@ def count(connection: psycopg.Connection, folder: Path) -> list[float]:
                 pipeline_cost(connection, [make() for _ in range(statements)])
             connection.execute(MARK)
         files = (folder / f"{connection.info.backend_pid}.{3 * number - back}" for back in (1, 0))
-        idle, total = (int(re.findall(r"totals: (\d+)", file.read_text())[0]) for file in files)
-        counts.append((total - idle) / (TRIPS if make() == LOOP else statements))
+        idle, total = map(totals, files)
+        runs = TRIPS if make() == LOOP else statements
+        counts.append({event: (total[event] - idle[event]) / runs for event in total})
     return counts
 
 
 def instructions() -> None:
-    """Instructions added to a known statement"""
+    """Instructions and first-level cache misses added to a known statement"""
     if not shutil.which("valgrind"):
         print("\nThis needs valgrind.")
         return
     counts, folder = {}, temporary_folder()
     with switched_server() as cluster:
         wrapper, program = folder / "counted", cluster.bindir / "postgres"
-        options = f"--tool=callgrind --dump-before=pg_sleep --callgrind-out-file={folder}/%p"
+        options = (
+            f"--tool=callgrind {CACHES} --dump-before=pg_sleep --callgrind-out-file={folder}/%p"
+        )
         wrapper.write_text(f'#!/bin/sh\nexec valgrind -q {options} {program} "$@"\n')
         wrapper.chmod(0o755)
         cluster.stop()
@@ -58,10 +72,12 @@ def instructions() -> None:
                 counts[name] = count(connection, folder)
     # The server may still be writing its last counts.
     shutil.rmtree(folder, ignore_errors=True)
-    table("Statement", *counts, "guard / pg_stat_statements")
-    for title, bare, peer, guard in zip(KNOWN_SHAPES, *counts.values(), strict=True):
-        row(
-            title,
-            *(f"{one:,.0f}" for one in (bare, peer - bare, guard - bare)),
-            f"{(guard - bare) / (peer - bare):.2f}",
-        )
+    for measure, events in MEASURES.items():
+        table(measure, *counts, "guard / pg_stat_statements")
+        for title, *variants in zip(KNOWN_SHAPES, *counts.values(), strict=True):
+            bare, peer, guard = (sum(variant[event] for event in events) for variant in variants)
+            row(
+                title,
+                *(f"{one:,.0f}" for one in (bare, peer - bare, guard - bare)),
+                f"{(guard - bare) / (peer - bare):.2f}",
+            )

@@ -111,7 +111,8 @@ impl Listener for Skeleton<'_> {
         // The surplus is overwritten.
         let written = &mut self.bytes[self.length..][..2 * BLOCK];
         code.bytes.store_slice(&mut written[..BLOCK]);
-        // One run at a time: without AVX-512, a vector compress reads tables that are seldom cached.
+        // Moves the rest of the block left over each run. Doing all runs in one vector step needs
+        // AVX-512, or else tables that are seldom in the CPU's cache.
         let (mut digits, mut dropped) = (code.digits, 0);
         while digits != 0 {
             let start = digits.trailing_zeros() as usize;
